@@ -1,0 +1,1 @@
+"""Turns file-system changes into queue messages."""

@@ -1,0 +1,1 @@
+"""The audit record, its files, its stream and its consumers."""

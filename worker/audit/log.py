@@ -1,0 +1,96 @@
+"""Writes the audit.
+
+An event enters the outbox in the same transaction that completes its change. `flush` then numbers
+it and appends it to the file, and can be repeated after a crash at any point without a double.
+"""
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from worker.audit import files
+from worker.audit.record import VERSION, Event, Record
+from worker.core import durable, flock
+from worker.core.clock import iso, now_ms
+from worker.core.home import Home
+
+_LAST_LINE_BYTES = 1 << 17
+
+
+class AuditLog:
+    def __init__(self, home: Home, file_bytes: int) -> None:
+        self._home = home
+        self._file_bytes = file_bytes
+
+    def add(self, events: Iterable[Event]) -> None:
+        stamp = {"time": iso(now_ms()), "home": self._home.id}
+        rows = [(os.urandom(16).hex(), json.dumps(stamp | msgspec.structs.asdict(event))) for event in events]
+        if rows:
+            self._home.state.run_many("INSERT INTO outbox (id, record) VALUES (?, ?)", rows)
+
+    def add_while_new(self, scope: str, standing: dict[str, Event]) -> None:
+        """Audit each standing condition once, and again only if it clears and comes back."""
+        state = self._home.state
+        if set(state.column("SELECT key FROM alarms WHERE scope = ?", scope)) == standing.keys():
+            return
+        with state.transaction():
+            raised = set(state.column("SELECT key FROM alarms WHERE scope = ?", scope))
+            state.run("DELETE FROM alarms WHERE scope = ?", scope)
+            state.run_many("INSERT INTO alarms VALUES (?, ?)", [(scope, key) for key in standing])
+            self.add(event for key, event in standing.items() if key not in raised)
+
+    def last_seq(self) -> int:
+        return int(self._home.state.value("SELECT value FROM meta WHERE key = 'audit_seq'") or 0)
+
+    def flush(self) -> None:
+        state = self._home.state
+        if state.value("SELECT 1 FROM outbox LIMIT 1") is None:
+            return
+        with flock.holding(self._home.run / "audit.lock"):
+            rows = state.rows("SELECT position, id, record FROM outbox ORDER BY position")
+            segment = next(reversed(files.segments(durable.make_directory(self._home.audit))), None)
+            last = _last_record(segment) if segment else None
+            seq = max(self.last_seq(), last.seq if last else 0)
+            written = next((index + 1 for index, row in enumerate(rows) if last and row[1] == last.id), 0)
+            if written:
+                self._settle(rows[written - 1][0], seq)
+            if rows := rows[written:]:
+                if segment is None or segment.stat().st_size >= self._file_bytes:
+                    segment = files.segment_path(self._home.audit, seq + 1)
+                _append(segment, rows, seq + 1)
+                self._settle(rows[-1][0], seq + len(rows))
+
+    def _settle(self, position: int, seq: int) -> None:
+        with self._home.state.transaction():
+            self._home.state.run("DELETE FROM outbox WHERE position <= ?", position)
+            self._home.state.run("INSERT OR REPLACE INTO meta VALUES ('audit_seq', ?)", seq)
+
+
+def _append(segment: Path, rows: list[Any], first_seq: int) -> None:
+    import structlog
+
+    is_new = not segment.exists()
+    renderer = structlog.processors.JSONRenderer(separators=(",", ":"))
+    render = structlog.wrap_logger(structlog.ReturnLogger(), [renderer], structlog.BoundLogger).bind(
+        version=VERSION
+    )
+    with open(segment, "a", encoding="ascii", opener=durable.private) as file:
+        for seq, (_, record_id, fields) in enumerate(rows, first_seq):
+            file.write(render.msg(seq=seq, id=record_id, **json.loads(fields)) + "\n")
+    durable.sync(segment)
+    if is_new:
+        durable.sync(segment.parent)
+
+
+def _last_record(segment: Path) -> Record | None:
+    """Also cuts off half a line left by a crash, whose record is still in the outbox."""
+    with segment.open("r+b") as file:
+        start = file.seek(max(segment.stat().st_size - _LAST_LINE_BYTES, 0))
+        whole, newline, torn = file.read().rpartition(b"\n")
+        if torn:
+            file.truncate(start + len(whole) + len(newline))
+    return files.parse(whole.rpartition(b"\n")[2])

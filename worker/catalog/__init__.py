@@ -1,0 +1,1 @@
+"""Rebuildable indexes of a home."""

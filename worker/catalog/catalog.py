@@ -1,0 +1,149 @@
+"""The index of a home's sessions. An unchanged one costs two `stat` calls, an append its new bytes."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import astuple
+
+from worker.catalog import scan
+from worker.catalog.session import Session
+from worker.core import flock
+from worker.core.database import IN_LIST, Database, each
+from worker.core.home import Home
+
+if TYPE_CHECKING:
+    from worker.catalog.reading import Detail
+
+VERSION = 1
+BATCH_SESSIONS = 400
+
+Progress = Callable[[int, int], None]
+
+_INSERT = f"INSERT INTO sessions VALUES ({', '.join('?' * len(Session.__struct_fields__))})"
+
+
+class Catalog:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        schema = Path(__file__).with_name("catalog.sql")
+        self.database = Database(home.cache / "catalog.db", schema, VERSION, rebuildable=True)
+        self._held = threading.local()
+
+    def refresh(self, progress: Progress | None = None, *, thorough: bool = True) -> None:
+        """Catch up with the disk. Unless `thorough`, only with the sessions that came and went."""
+        known = {row[0]: row[1:] for row in self.database.rows("SELECT folder, log, stamp FROM sessions")}
+        changed = scan.differences(self._home.sessions, known, thorough=thorough)
+        for done in range(0, len(changed), BATCH_SESSIONS):
+            if progress:
+                progress(done, len(changed))
+            self.reread(changed[done : done + BATCH_SESSIONS])
+
+    def reread(self, folders: Iterable[str], copied_from: Mapping[str, str] | None = None) -> None:
+        """`copied_from` gives, by folder, the one whose events were just copied there."""
+        from worker.catalog import reading
+
+        copied_from = copied_from or {}
+        names = [folder for folder in dict.fromkeys(folders) if scan.is_folder_name(folder)]
+        with self.exclusive():
+            last = self.details([*names, *copied_from.values()])
+            stored = {
+                session.folder: session for session in self._select(f"WHERE folder {IN_LIST}", each(names))
+            }
+            stale, fresh = [], []
+            for folder in names:
+                previous = last.get(copied_from.get(folder, folder))
+                found = reading.examine(self._home.sessions, folder, previous, copied=folder in copied_from)
+                if (found and found[0]) != stored.get(folder):
+                    stale.append(folder)
+                    fresh += [found] if found else []
+            if stale:
+                with self.database.transaction():
+                    self.database.run(f"DELETE FROM sessions WHERE folder {IN_LIST}", each(stale))
+                    self.database.run_many(_INSERT, [astuple(session) for session, _ in fresh])
+                    blobs = [(session.folder, reading.encode_detail(detail)) for session, detail in fresh]
+                    self.database.run_many("INSERT INTO details VALUES (?, ?)", blobs)
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Held while folders are renamed, so that no reader takes a moving session for a lost one."""
+        if getattr(self._held, "value", False):
+            yield
+            return
+        with flock.holding(self._home.run / "catalog.lock"):
+            self._held.value = True
+            try:
+                yield
+            finally:
+                self._held.value = False
+
+    def sessions(self) -> list[Session]:
+        return self._select("")
+
+    def ids(self) -> list[str]:
+        return self.database.column("SELECT id FROM sessions")
+
+    def with_ids(self, ids: Iterable[str]) -> dict[str, list[Session]]:
+        """More than one under an id is a fault that stops dsh."""
+        found = defaultdict(list)
+        for session in self._select(f"WHERE id {IN_LIST}", each(ids)):
+            found[session.id].append(session)
+        return dict(found)
+
+    def starting_with(self, prefix: str) -> list[Session]:
+        return self._select("WHERE id >= ?1 AND id < ?1 || char(1114111) LIMIT 20", prefix)
+
+    def at(self, folders: Iterable[str]) -> list[Session]:
+        return self._select(f"WHERE folder {IN_LIST}", each(folders))
+
+    def within(self, directory: str) -> list[Session]:
+        return self._select("WHERE cwd = ?1 OR substr(cwd, 1, length(?1) + 1) = ?1 || '/'", directory)
+
+    def with_faults(self) -> list[Session]:
+        return self._select("WHERE fault IS NOT NULL")
+
+    def creation_times(self, ids: Iterable[str]) -> dict[str, int]:
+        query = f"SELECT id, created_at FROM sessions WHERE id {IN_LIST} AND created_at IS NOT NULL"
+        return dict(self.database.rows(query, each(ids)))
+
+    def doubled_ids(self) -> list[str]:
+        return self.database.column("SELECT id FROM sessions GROUP BY id HAVING count(*) > 1")
+
+    def log_names(self) -> list[str]:
+        return self.database.column("SELECT DISTINCT log FROM sessions WHERE log != ''")
+
+    def encodings(self) -> set[bool]:
+        """Whether logs are compressed. dsh rejects a store that has both kinds."""
+        return {name.endswith(".zstd") for name in self.log_names()}
+
+    def families(self, roots: Collection[Session]) -> dict[str, list[Session]]:
+        """Each root followed by its subagent children at any depth, by the root's id."""
+        children: dict[str | None, list[Session]] = {}
+        parents = {root.id for root in roots}
+        while parents:
+            children |= {parent: [] for parent in parents}
+            generation = self._select(f"WHERE parent {IN_LIST}", each(parents))
+            for child in generation:
+                children[child.parent].append(child)
+            parents = {child.id for child in generation if child.id not in children}
+        families = {root.id: [root] for root in roots}
+        for family in families.values():
+            seen = {family[0].folder}  # headers can name each other in a circle
+            for member in family:
+                family += [child for child in children[member.id] if child.folder not in seen]
+                seen.update(child.folder for child in children[member.id])
+        return families
+
+    def details(self, folders: Iterable[str]) -> "dict[str, Detail]":
+        from worker.catalog.reading import decode_detail
+
+        rows = self.database.rows(f"SELECT folder, detail FROM details WHERE folder {IN_LIST}", each(folders))
+        return {folder: decode_detail(blob) for folder, blob in rows}
+
+    def _select(self, condition: str, *parameters: object) -> list[Session]:
+        return [
+            Session(*row) for row in self.database.rows(f"SELECT * FROM sessions {condition}", *parameters)
+        ]

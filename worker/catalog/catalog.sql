@@ -1,0 +1,28 @@
+-- One row for each session folder. Everything here can be read again from the logs.
+
+CREATE TABLE sessions (
+    folder TEXT PRIMARY KEY,
+    id TEXT NOT NULL,
+    log TEXT NOT NULL,
+    stamp INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,
+    cwd TEXT,
+    parent TEXT,
+    kind TEXT NOT NULL CHECK (kind IN ('conversation', 'blank', 'subagent')),
+    created_at INTEGER,
+    last_active INTEGER,
+    title TEXT,
+    messages INTEGER NOT NULL,
+    torn INTEGER NOT NULL,
+    fault TEXT,
+    problem TEXT
+);
+CREATE INDEX sessions_by_id ON sessions (id);
+CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
+CREATE INDEX sessions_with_faults ON sessions (fault) WHERE fault IS NOT NULL;
+
+-- Apart from the rest, so that listing does not have to page through it.
+CREATE TABLE details (
+    folder TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,
+    detail BLOB NOT NULL
+)

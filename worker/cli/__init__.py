@@ -1,0 +1,1 @@
+"""The command line. Parses, submits and renders; holds no rules."""

@@ -1,0 +1,109 @@
+"""`basket` and `relocate`."""
+
+from argparse import Namespace
+
+from worker.cli import inputs, output
+from worker.cli.submitting import run
+from worker.core.errors import Refusal, UsageError
+from worker.operations import basket, excerpts, naming
+from worker.operations.requests import Pick, Relocate
+from worker.operations.steward import Steward
+
+PREVIEW_CHARACTERS = 200
+SHORTEST_ID_PREFIX = 4  # so that a basket can be called "a" whatever ids there are
+
+
+def take(arguments: Namespace) -> None:
+    steward = inputs.open_home(arguments)
+    source = naming.session_named(steward.catalog, arguments.id)
+    name, chosen = (
+        _name(steward, arguments.basket or source.id),
+        basket.checked(steward, source, arguments.seqs),
+    )
+    picks = list(dict.fromkeys([*basket.picks(steward.state, name), *chosen]))
+    if not arguments.dry_run:
+        basket.add(steward.state, name, chosen)
+    _print(arguments, steward, name, picks)
+
+
+def untake(arguments: Namespace) -> None:
+    """The source is looked for among the picks, since it may have been deleted."""
+    steward = inputs.open_home(arguments)
+    name = _chosen_name(arguments, steward)
+    picks = basket.picks(steward.state, name)
+    sources = naming.matching(arguments.id, {pick.session for pick in picks})
+    leaving = [pick for pick in picks if [pick.session] == sources and pick.seq in arguments.seqs]
+    if missing := sorted(set(arguments.seqs) - {pick.seq for pick in leaving}):
+        raise Refusal(f"seq {missing[0]} of {arguments.id} is not in the basket {name}")
+    if not arguments.dry_run:
+        basket.remove(steward.state, name, leaving)
+    _print(arguments, steward, name, [pick for pick in picks if pick not in leaving])
+
+
+def drop(arguments: Namespace) -> None:
+    steward = inputs.open_home(arguments)
+    name = _name(steward, arguments.name)
+    if not arguments.dry_run:
+        basket.remove(steward.state, name, basket.picks(steward.state, name))
+    _print(arguments, steward, name, [])
+
+
+def show(arguments: Namespace) -> None:
+    steward = inputs.open_home(arguments)
+    if given := getattr(arguments, "name", None):
+        name = _name(steward, given)
+        _print(arguments, steward, name, basket.picks(steward.state, name))
+    elif arguments.json:
+        output.as_json(
+            [{"basket": name, "messages": count} for name, count in basket.sizes(steward.state).items()]
+        )
+    else:
+        output.table(("BASKET", "MESSAGES"), list(basket.sizes(steward.state).items()))
+
+
+def relocate(arguments: Namespace) -> int:
+    steward, name = inputs.open_home(arguments), None
+    if arguments.seq and arguments.id and not arguments.basket:
+        picks = [Pick(arguments.id, seq) for seq in arguments.seq]
+    elif not arguments.seq and bool(arguments.basket) != bool(arguments.id):
+        name = _chosen_name(arguments, steward)
+        picks = basket.picks(steward.state, name)
+    else:
+        raise UsageError("give ID --seq N…, or ID alone for its basket, or --basket NAME")
+    to = None if arguments.to is None else inputs.place(steward, arguments.to)
+    language, budget = steward.settings.language, steward.settings.max_inject_tokens
+    return run(
+        arguments, steward, Relocate(picks, to, arguments.into, arguments.title, name, language, budget)
+    )
+
+
+def _chosen_name(arguments: Namespace, steward: Steward) -> str:
+    return (
+        _name(steward, arguments.basket)
+        if arguments.basket
+        else naming.as_ids(steward.catalog, [arguments.id])[0]
+    )
+
+
+def _name(steward: Steward, given: str) -> str:
+    """A name that no basket has, and that begins one session's id, means that conversation's basket."""
+    if given in basket.sizes(steward.state) or len(given) < SHORTEST_ID_PREFIX:
+        return given
+    return naming.as_ids(steward.catalog, [given])[0]
+
+
+def _print(arguments: Namespace, steward: Steward, name: str, picks: list[Pick]) -> None:
+    chosen = excerpts.gather(steward, picks)
+    tokens, budget = excerpts.estimate_block(steward, chosen), steward.settings.max_inject_tokens
+    rows = [
+        (session.id, message.seq, message.role, message.text[:PREVIEW_CHARACTERS])
+        for session, message in chosen
+    ]
+    if arguments.json:
+        messages = [dict(zip(("id", "seq", "role", "text"), row, strict=True)) for row in rows]
+        output.as_json({"basket": name, "messages": messages, "tokens": tokens, "budget": budget})
+        return
+    if rows:
+        output.table(("FROM", "SEQ", "ROLE", "TEXT"), rows, flexible=("TEXT",))
+    verb = "would hold" if arguments.dry_run else "holds"
+    output.say(f"The basket {name} {verb} {len(rows)}, about {tokens} of {budget} tokens.")

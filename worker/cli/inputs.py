@@ -1,0 +1,107 @@
+"""Reads what the user gives a command: the home, ids, places, times and confirmations."""
+
+import os
+import re
+import resource
+import sys
+from argparse import Namespace
+from datetime import datetime, timedelta
+
+from worker.cli import output
+from worker.core import settings
+from worker.core.clock import now_ms
+from worker.core.errors import Refusal, UsageError
+from worker.core.home import Home
+from worker.dsh.paths import is_windows_path
+from worker.operations import unfinished
+from worker.operations.steward import Steward
+
+MAX_INPUT_BYTES = 16 << 20
+OPEN_FILES = 8192  # each lease is an open file, and macOS starts a process with room for 256
+
+_AGE = re.compile(r"(\d{1,6})\s*([smhdw])")
+_AGE_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_ID_IN_TEXT = re.compile(r"[^\s,;，；、\"'“”‘’\[\]\ufeff\u200b\x1a]+")
+
+
+def open_home(arguments: Namespace, *, recover: bool = True) -> Steward:
+    """Whichever command runs next ends what a killed worker has left half done."""
+    home = Home.locate(arguments.home)
+    steward = Steward(home, settings.load(home.settings_file, vars(arguments)))
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < OPEN_FILES:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (OPEN_FILES if hard < 0 else min(OPEN_FILES, hard), hard))
+    if recover and not arguments.dry_run and unfinished.transaction_ids(home):
+        from worker.operations import recovery
+
+        for obstacle in set(recovery.recover(steward).values()):
+            output.note(f"An interrupted change is not finished yet: {obstacle}")
+        steward.audit.flush()
+    return steward
+
+
+def reads_standard_input(arguments: Namespace) -> bool:
+    return "-" in arguments.ids or not arguments.ids
+
+
+def ids(arguments: Namespace) -> list[str]:
+    given = [name for name in arguments.ids if name != "-"]
+    if not reads_standard_input(arguments):
+        return given
+    if not arguments.ids and sys.stdin.isatty():
+        raise UsageError("give at least one ID, or pipe them in")
+    data = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)
+    if len(data) > MAX_INPUT_BYTES:
+        raise UsageError(f"standard input is over the limit of {MAX_INPUT_BYTES >> 20} MiB")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UsageError("standard input is not UTF-8 text; save the list of ids as UTF-8") from None
+    if "\0" in text:
+        raise UsageError("standard input holds NUL bytes; save the list of ids as UTF-8")
+    lines = [line for line in text.splitlines() if not line.lstrip().startswith("#")]
+    if not (found := given + [name for line in lines for name in _ID_IN_TEXT.findall(line)]):
+        raise UsageError("give at least one ID; standard input held none")
+    return found
+
+
+def place(steward: Steward, text: str) -> str:
+    """An absolute path for a path, since a job refuses any other. A workspace's id or title stays."""
+    from worker.operations.listing import UNGROUPED, Listing
+
+    if not text:
+        raise UsageError("the directory is empty text")
+    if is_windows_path(text) or os.path.isabs(text):
+        return text
+    path, workspaces = os.path.abspath(os.path.expanduser(text)), Listing(steward).registry.workspaces
+    named = [workspace.path for key, workspace in workspaces.items() if text in (key, workspace.title)]
+    if named and os.path.isdir(path) and named != [os.path.realpath(path)]:
+        raise UsageError(
+            f"{text!r} is both a directory here and the workspace at {named[0]}; write ./{text} or that path"
+        )
+    return text if named or (text == UNGROUPED and not os.path.isdir(path)) else path
+
+
+def moment(text: str | None, *, is_end: bool = False) -> int | None:
+    """In epoch milliseconds. A time with no zone is local."""
+    if text is None:
+        return None
+    if age := _AGE.fullmatch(text.strip().lower()):
+        return now_ms() - int(age[1]) * _AGE_SECONDS[age[2]] * 1000
+    try:
+        parsed = datetime.fromisoformat(text.strip())
+        if is_end and len(text.strip()) <= len("2000-01-01"):
+            parsed += timedelta(days=1, milliseconds=-1)
+        return round(parsed.timestamp() * 1000)
+    except (ValueError, OverflowError):
+        raise UsageError(
+            f"{text!r} is not a time; write 2027-01-31, 2027-01-31T09:30 or an age such as 7d"
+        ) from None
+
+
+def confirm(arguments: Namespace, question: str) -> None:
+    if arguments.yes or arguments.dry_run:
+        return
+    print(f"{question} [y/N] ", end="" if sys.stdin.isatty() else "\n", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise Refusal("not confirmed, so nothing was changed; --yes confirms")

@@ -1,0 +1,54 @@
+"""The `dsh-steward` command."""
+
+import importlib
+import os
+import signal
+import sys
+from argparse import Namespace
+from typing import NoReturn
+
+from worker.cli import parser
+from worker.cli.exits import FAILED, INTERRUPTED, USAGE
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    command_line = parser.build()
+    arguments = command_line.parse_args()
+    if arguments.version:
+        from importlib.metadata import version
+
+        print(version("dsh-steward"))
+        sys.exit()
+    if not arguments.handler:
+        command_line.print_help()
+        sys.exit(USAGE)
+    if os.name != "posix":
+        sys.exit("dsh-steward: dsh's lease cannot be taken on Windows itself; run dsh and this tool in WSL")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that both unwind in the same way
+    sys.exit(_run(arguments))
+
+
+def _run(arguments: Namespace) -> int:
+    import sqlite3
+
+    from worker.cli import output
+    from worker.core.errors import StewardError, UsageError, describe
+
+    module, function = arguments.handler.split(".")
+    try:
+        status: int | None = getattr(importlib.import_module(f"worker.cli.{module}"), function)(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader has seen enough
+        return 0
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except UnicodeError:
+        output.note("dsh-steward: an argument or a path is not valid UTF-8")
+        return USAGE
+    except (StewardError, OSError, sqlite3.Error) as error:
+        output.note(f"dsh-steward: {describe(error)}")
+        return USAGE if isinstance(error, UsageError) else FAILED
+    return status or 0

@@ -1,0 +1,87 @@
+"""`status`, `panel`, `bridge` and `trash list`."""
+
+from argparse import Namespace
+
+from worker.cli import exits, inputs, output
+
+DEFAULT_CHECKS = ("redis", "worker", "watcher")
+
+
+def status(arguments: Namespace) -> int:
+    from worker.jobs import health
+
+    found = health.check(inputs.open_home(arguments))
+    if arguments.json:
+        output.as_json(found)
+    else:
+        lines = {
+            "Home": f"{found.home} (id {found.home_id})",
+            "Redis": f"up, at {found.redis}" if found.redis else f"down: {found.redis_problem}",
+            "Workers": found.workers or "none; `dsh-steward run` starts everything",
+            "Watchers": found.watchers or "none",
+            "Bridge": found.bridge,
+            "Queues": ", ".join(f"{name} {depth}" for name, depth in found.queues.items()) or "unknown",
+            "Jobs": ", ".join(f"{count} {state}" for state, count in found.jobs.items())
+            or "none outstanding",
+        }
+        for label, text in lines.items():
+            output.say(f"{label:<10}{text}")
+        for job in found.waiting:
+            output.say(f"{'Waiting':<10}{job.id} ({job.kind}): {job.waiting_for}")
+    return exits.FAILED if found.failing().intersection(arguments.check or DEFAULT_CHECKS) else exits.DONE
+
+
+def panel(arguments: Namespace) -> None:
+    from worker.web import address
+
+    home = inputs.open_home(arguments).home
+    found = address.read(home)
+    if arguments.json:
+        output.as_json(found)
+        return
+    import webbrowser
+
+    output.say(found["url"])
+    webbrowser.open(address.launcher(home, found["url"]).as_uri())
+
+
+def install_bridge(arguments: Namespace) -> None:
+    from worker.host import install
+
+    home = inputs.open_home(arguments).home
+    changed = install.install(home, dry_run=arguments.dry_run)
+    done = "The bridge would be added to" if arguments.dry_run else "Added the bridge to"
+    _say_changed(arguments, changed, f"{done if changed else 'The bridge is already in'} {home.patch_file}.")
+
+
+def uninstall_bridge(arguments: Namespace) -> None:
+    from worker.host import install
+
+    home = inputs.open_home(arguments).home
+    changed = install.uninstall(home, dry_run=arguments.dry_run)
+    done = "The bridge would be removed from" if arguments.dry_run else "Removed the bridge from"
+    _say_changed(arguments, changed, f"{done if changed else 'The bridge is not in'} {home.patch_file}.")
+
+
+def _say_changed(arguments: Namespace, changed: bool, text: str) -> None:
+    if arguments.json:
+        output.as_json({"changed": changed})
+    else:
+        output.say(text)
+
+
+def list_trash(arguments: Namespace) -> None:
+    from worker.operations import trash
+
+    entries = trash.entries(inputs.open_home(arguments).home)
+    if arguments.json:
+        fields = ("id", "title", "cwd", "bytes", "deleted_at")
+        output.as_json([{field: getattr(entry, field) for field in fields} for entry in entries])
+    elif entries:
+        rows = [
+            (each.id, each.title, each.cwd, output.when(each.deleted_at), output.size(each.bytes))
+            for each in entries
+        ]
+        output.table(("ID", "TITLE", "FROM", "DELETED", "SIZE"), rows, flexible=("FROM", "TITLE"))
+    else:
+        output.note("The trash is empty.")

@@ -1,0 +1,129 @@
+"""Runs a request as a job, or as a dry run, and prints what came of it."""
+
+import os
+import sys
+from argparse import Namespace
+from collections import Counter
+
+from worker.cli import exits, output
+from worker.jobs import doorbell, presence, records
+from worker.jobs.client import Client
+from worker.jobs.records import Job
+from worker.operations import requests, results
+from worker.operations.requests import Request
+from worker.operations.results import Result
+from worker.operations.steward import Steward
+
+CAUSE = "command"
+LISTED_SUCCESSES = 40
+UNDOABLE = ("session.archived", "session.restored", "session.moved", "session.deleted")
+
+
+def run(arguments: Namespace, steward: Steward, request: Request) -> int:
+    request = requests.parse(requests.encode(request))  # the limits that any other surface meets
+    if arguments.dry_run:
+        return _rehearse(arguments, steward, request)
+    if arguments.no_wait:
+        return _hand_over(arguments, steward, request)
+    with Client(steward) as client:
+        client.ensure_worker()  # first, so that an unreachable Redis leaves no job behind
+        job_id = records.submit(steward.home, request, CAUSE)
+        wait(arguments, client, job_id)
+    return report(arguments, steward, records.get(steward.home, job_id))
+
+
+def wait(arguments: Namespace, client: Client, job_id: str) -> None:
+    try:
+        with output.progress("Working") as update:
+            client.wait(job_id, arguments.patience, lambda job: update(job.finished, job.total or 0))
+    except KeyboardInterrupt:
+        output.note(f"Job {job_id} stays queued; `dsh-steward jobs cancel {job_id}` drops the rest of it.")
+        raise
+
+
+def report(arguments: Namespace, steward: Steward, job: Job) -> int:
+    if arguments.json:
+        output.as_json(records.report(steward.home, job))
+    else:
+        found = results.of_job(steward.state, job.id)
+        print_results(steward, found, job.error)
+        if job.has_ended and (found or not job.error):
+            undo = f" To reverse it: dsh-steward undo {job.id}" * any(
+                each.event in UNDOABLE for each in found
+            )
+            output.say(f"{_tally(found)} (job {job.id}).{undo}")
+    if job.has_ended:
+        return exits.DONE if job.state == "done" else exits.FAILED
+    after = (
+        "by itself"
+        if doorbell.ring(steward.home)
+        else f"with `dsh-steward run` or `dsh-steward jobs wait {job.id}`"
+    )
+    output.note(f"Job {job.id} is waiting: {job.waiting_for}. It goes on {after}.")
+    return exits.WAITING
+
+
+def print_results(
+    steward: Steward, found: list[Result], error: str | None, limit: int | None = LISTED_SUCCESSES
+) -> None:
+    successes = [each for each in found if each.ok]
+    shown = successes[:limit] + [each for each in found if not each.ok and each.reason != error]
+    titles = {
+        key: copies[0].title for key, copies in steward.catalog.with_ids(each.id for each in shown).items()
+    }
+    if shown:
+        rows = [(each.id, _verb(each), titles.get(each.id), each.reason) for each in shown]
+        output.table(("ID", "RESULT", "TITLE", "REASON"), rows, flexible=("TITLE",))
+    if limit and len(successes) > limit:
+        output.say(f"… and {len(successes) - limit} more, which `dsh-steward jobs show` lists.")
+    if error:
+        output.note(f"dsh-steward: {error}")
+
+
+def _verb(result: Result) -> str:
+    return (result.event or "unchanged").rpartition(".")[2]
+
+
+def _tally(found: list[Result]) -> str:
+    return (
+        ", ".join(f"{count} {verb}" for verb, count in Counter(map(_verb, found)).items()) or "Nothing to do"
+    )
+
+
+def _rehearse(arguments: Namespace, steward: Steward, request: Request) -> int:
+    from worker.operations import dispatch
+
+    found, error = dispatch.rehearse(steward, request)
+    if arguments.json:
+        output.as_json({"job": None} | records.outcome_fields(found, error, None))
+    else:
+        print_results(steward, found, error, limit=None)
+        output.say(f"Dry run, nothing was changed. It would be: {_tally(found).lower()}.")
+    return exits.DONE if error is None and all(each.ok for each in found) else exits.FAILED
+
+
+def _hand_over(arguments: Namespace, steward: Steward, request: Request) -> int:
+    is_served = presence.count(steward.home, "worker")  # another command's worker may be about to leave
+    if not is_served:
+        from worker.jobs.connection import RedisConnection
+
+        with RedisConnection(steward.home, steward.settings.redis_url):
+            pass  # any fault shows here, where the user can see it
+    job_id = records.submit(steward.home, request, CAUSE)
+    if not is_served:
+        import subprocess
+
+        url = {"DSH_STEWARD_REDIS_URL": steward.settings.redis_url or ""}
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", "worker", "--home", str(steward.home.root), "jobs", "wait", job_id],
+            env=os.environ | url,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+    if arguments.json:
+        output.as_json({"job": job_id, "results": []})
+    else:
+        output.say(job_id)
+    return exits.DONE

@@ -1,0 +1,1 @@
+"""Settings, errors and the storage primitives that every other layer uses."""

@@ -1,0 +1,1 @@
+"""dsh's formats on disk: paths, frames, headers, events, registry and lease."""

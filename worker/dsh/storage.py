@@ -1,0 +1,41 @@
+"""The JSON documents under `storages/`. Unknown fields and lone surrogates survive an edit."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from worker.core import durable
+from worker.core.errors import Refusal
+
+Document = dict[str, Any]
+
+
+class UnreadableStorage(Refusal):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(f"{path} {cause}; it is left as it is (see `dsh-steward doctor`)")
+        self.cause = cause
+
+
+def read(path: Path) -> Document | None:
+    try:
+        document = json.loads(path.read_text("utf-8"))
+    except FileNotFoundError:
+        return None
+    except (ValueError, RecursionError):
+        raise UnreadableStorage(path, "is not valid JSON" if path.stat().st_size else "is empty") from None
+    if not isinstance(document, dict):
+        raise UnreadableStorage(path, "is not a JSON object")
+    return document
+
+
+def write(path: Path, document: Document, *, synced: bool = True) -> None:
+    durable.make_directory(path.parent)
+    durable.replace_file(path, json.dumps(document).encode() + b"\n", synced=synced)
+
+
+def table(document: Document, name: str, path: Path) -> Document:
+    tables = document.get("tables")
+    rows = tables.setdefault(name, {}) if isinstance(tables, dict) else None
+    if not isinstance(rows, dict) or not all(isinstance(row, dict) for row in rows.values()):
+        raise UnreadableStorage(path, f"has no valid table {name!r}")
+    return rows

@@ -1,0 +1,140 @@
+"""What a log amounts to, folded one event at a time."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from worker.dsh.damage import Damage, Fault
+from worker.dsh.events import Event, Number, reader
+
+
+class _Source(Struct):
+    kind: str
+
+
+class _UserMessage(Struct):
+    source: _Source
+
+
+class _Title(Struct):
+    title: str
+
+
+class _Turn(Struct):
+    turn: Number
+
+
+class _Step(Struct):
+    step: Number
+
+
+class _Directory(Struct):
+    cwd: str
+
+
+class _Sandbox(Struct):
+    mode: str
+
+
+class _Preset(Struct):
+    preset: str
+
+
+class _Packed(Struct):
+    texts: list[Raw] = []
+    args: list[Raw] = []
+
+
+_user_message, _title, _turn, _step = reader(_UserMessage), reader(_Title), reader(_Turn), reader(_Step)
+_directory, _sandbox, _preset, _packed = (
+    reader(_Directory),
+    reader(_Sandbox),
+    reader(_Preset),
+    reader(_Packed),
+)
+
+MAX_TITLE_CHARACTERS = 1000
+
+
+class Summary(Struct, array_like=True):
+    next_seq: int = 0
+    title: str | None = None
+    last_prompt_at: int | None = None
+    messages: int = 0  # human prompts and replies
+    turn: int = 0
+    step: int = 0
+    in_turn: bool = False
+    in_step: bool = False
+    has_surface: bool = False  # whether any message is there for the model to see
+    working_directory: str | None = None  # None unless the agent ever changed it
+    sandbox: str | None = None
+    permission_preset: str | None = None
+
+    @property
+    def blank(self) -> bool:
+        return self.turn == 0
+
+    def fold(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if event.seq == self.next_seq:
+                if handle := _HANDLERS.get(event.type):
+                    handle(self, event)
+                self.next_seq += 1
+            elif event.seq0 == self.next_seq:
+                run = _packed(event.data)
+                self.next_seq += len(run.texts) + len(run.args)
+            else:
+                found = max(event.seq, event.seq0)
+                raise Damage(Fault.BAD_SEQ, f"seq {found} stands where {self.next_seq} belongs")
+
+    def _on_user_message(self, event: Event) -> None:
+        self.has_surface = True
+        if _user_message(event.data).source.kind == "user":
+            self.messages += 1
+            self.last_prompt_at = event.time
+
+    def _on_reply(self, _: Event) -> None:
+        self.messages += 1
+
+    def _on_system_message(self, _: Event) -> None:
+        self.has_surface = True
+
+    def _on_title(self, event: Event) -> None:
+        self.title = _title(event.data).title[:MAX_TITLE_CHARACTERS]
+
+    def _on_turn_start(self, event: Event) -> None:
+        self.turn, self.step, self.in_turn = max(_turn(event.data).turn, 1), 0, True
+
+    def _on_turn_end(self, _: Event) -> None:
+        self.in_turn = self.in_step = False
+
+    def _on_step_start(self, event: Event) -> None:
+        self.step, self.in_step = _step(event.data).step, True
+
+    def _on_step_end(self, _: Event) -> None:
+        self.in_step = False
+
+    def _on_directory(self, event: Event) -> None:
+        self.working_directory = _directory(event.data).cwd
+
+    def _on_sandbox(self, event: Event) -> None:
+        self.sandbox = _sandbox(event.data).mode
+
+    def _on_preset(self, event: Event) -> None:
+        self.permission_preset = _preset(event.data).preset
+
+
+_HANDLERS: dict[str, Any] = {
+    "user/message": Summary._on_user_message,
+    "assistant/message": Summary._on_reply,
+    "system/message": Summary._on_system_message,
+    "session/title": Summary._on_title,
+    "turn/start": Summary._on_turn_start,
+    "turn/end": Summary._on_turn_end,
+    "step/start": Summary._on_step_start,
+    "step/end": Summary._on_step_end,
+    "working-directory/change": Summary._on_directory,
+    "sandbox/mode": Summary._on_sandbox,
+    "permission/preset": Summary._on_preset,
+}

@@ -1,0 +1,146 @@
+// Applies a change (worker/host/change.py) to the registry, cache and schedule in dsh's memory.
+
+import fs from 'node:fs'
+import { activity, announce, logName } from './sessions.mjs'
+
+const STORABLE_ID = /^[\w-]+$/
+const CACHE_WRITES_AT_ONCE = 32
+
+const isFunction = (value) => typeof value === 'function'
+const without = (ids, dropped) => [...new Set(ids)].filter((id) => !dropped.has(id))
+
+/** The private members that re-homing needs and this dsh lacks. The worker refuses if there are any. */
+export function missingMembers(ctx) {
+  const registry = ctx.get('workspaceRegistry')
+  const cache = ctx.get('sessionProjectionCache')
+  const [workspace] = registry.list()
+  const checks = {
+    'workspaceRegistry.indexHeader': isFunction(registry.indexHeader) && registry.headers instanceof Map,
+    'workspace.mutate': !workspace || (isFunction(workspace.mutate) && Array.isArray(workspace.record?.sessionIds)),
+    'sessionProjectionCache.table': !cache || isFunction(cache.table?.put),
+  }
+  return Object.keys(checks).filter((member) => !checks[member])
+}
+
+export async function applyChange(ctx, change) {
+  const { archive = [], restore = [], pin = [], forget = [], place = [], labels = [], schedules = {} } = change
+  const registry = ctx.get('workspaceRegistry')
+  // This dsh loaded a sound registry, so writing that out again mends the file.
+  if (change.mend) await registry.enqueueOperation(() => registry.setState(registry.requireState()))
+  const closed = labels.filter(({ header }) => !ctx.get('sessions').get(header.id))
+  await editCache(ctx, forget, closed)
+  await Promise.all(closed.map(({ header }) => registry.indexHeader(header)))
+  await editMembers(registry, forget, place)
+  await editSchedule(ctx, new Set(forget), schedules)
+  const refused = await editMarks(ctx, archive, [...restore, ...forget], forget, change.only_if_closed)
+  for (const id of pin) if (!registry.archivedSessionIds.includes(id)) await registry.pinSession(id)
+  for (const id of forget) {
+    registry.headers.delete(id)
+    ctx.emit('api-session/removed', id)
+  }
+  const current = Number(/\.v(\d+)\./.exec(logName(ctx))?.[1] ?? 0)
+  for (const { header } of closed) {
+    announce(ctx, { ...header, version: current }, header.version < current ? 'migration-required' : 'current')
+  }
+  return refused
+}
+
+async function editMarks(ctx, archive, unarchive, unpin, onlyIfClosed) {
+  if (!archive.length && !unarchive.length) return []
+  const registry = ctx.get('workspaceRegistry')
+
+  async function sort() {
+    const pinned = new Set(registry.pinnedSessionIds)
+    const kept = (id) => (pinned.has(id) && 'pin') || (ctx.get('sessions').get(id) && 'open')
+    const work = await Promise.all(archive.map((id) => activity(ctx, id)))
+    const reasons = archive.map((id, index) => [id, work[index][0] ?? (onlyIfClosed && kept(id))])
+    return [reasons.filter(([, reason]) => !reason).map(([id]) => id), reasons.filter(([, reason]) => reason)]
+  }
+
+  if (![registry.enqueueOperation, registry.setState, registry.requireState].every(isFunction)) {
+    // The public route rewrites the file once for each id.
+    const [hidden, refused] = await sort()
+    for (const id of hidden) await registry.archiveSession(id).catch((error) => refused.push([id, error.name]))
+    for (const id of unarchive) await registry.unarchiveSession(id)
+    for (const id of unpin) await registry.unpinSession(id)
+    return refused
+  }
+  return registry.enqueueOperation(async () => {
+    const [hidden, refused] = await sort()
+    const state = registry.requireState()
+    await registry.setState({
+      ...state,
+      archivedSessionIds: without([...state.archivedSessionIds, ...hidden], new Set(unarchive)),
+      pinnedSessionIds: without(state.pinnedSessionIds, new Set([...hidden, ...unpin])),
+    })
+    return refused
+  })
+}
+
+async function editMembers(registry, forget, place) {
+  const leaving = new Set([...forget, ...place.map(({ id }) => id)])
+  if (!leaving.size) return
+  const arriving = Map.groupBy(place, ({ workspace }) => workspace)
+  const registered = new Set(registry.list().map((workspace) => workspace.path))
+  for (const folder of arriving.keys()) {
+    if (folder && !registered.has(folder) && fs.existsSync(folder)) await registry.create(folder)
+  }
+  // Out of the old workspaces first: dsh does not start on a registry that lists an id twice.
+  for (const workspace of registry.list()) {
+    const staying = new Set(arriving.get(workspace.path)?.map(({ id }) => id))
+    if (workspace.record.sessionIds.some((id) => leaving.has(id) && !staying.has(id))) {
+      await workspace.mutate((record) => ({ ...record, sessionIds: without(record.sessionIds, leaving) }))
+    }
+  }
+  for (const workspace of registry.list().filter(({ path }) => arriving.has(path))) {
+    await workspace.mutate((record) => {
+      const members = new Set(without(record.sessionIds, leaving))
+      const aheadOf = Map.groupBy(arriving.get(workspace.path), ({ before }) => (members.has(before) ? before : null))
+      const ahead = (member) => aheadOf.get(member)?.map(({ id }) => id) ?? []
+      return { ...record, sessionIds: [...[...members].flatMap((id) => [...ahead(id), id]), ...ahead(null)] }
+    })
+  }
+}
+
+function merged(record, { identity, rows, replaced }) {
+  const { cwd: _, ...stored } = record?.identity ?? {}
+  const version = stored.formatVersion ?? identity.formatVersion
+  return !replaced && stored.createdAt === identity.createdAt && version === identity.formatVersion
+    ? { identity: { ...stored, ...identity }, rows: { ...record.rows, ...rows } }
+    : { identity: { ...identity, inheritedEventCount: 0 }, rows }
+}
+
+async function editCache(ctx, forget, labels) {
+  const table = ctx.get('sessionProjectionCache')?.table
+  if (!table) return
+  for (const id of forget) await table.delete(id)
+  const storable = labels.filter(({ header }) => STORABLE_ID.test(header.id))
+  const { host, records } = table
+  if (!isFunction(host?.enqueue) || !isFunction(host.unit?.putRecord) || !(records instanceof Map)) {
+    for (const label of storable) await table.put(label.header.id, merged(table.get(label.header.id), label))
+    return
+  }
+  // `put` waits for each record's sync before it starts the next.
+  await host.enqueue(async () => {
+    const pending = storable.values()
+    const writer = async () => {
+      for (const label of pending) {
+        const record = merged(records.get(label.header.id), label)
+        await host.unit.putRecord(table.tableName, label.header.id, record)
+        records.set(label.header.id, record)
+      }
+    }
+    await Promise.all(Array.from({ length: CACHE_WRITES_AT_ONCE }, writer))
+  })
+}
+
+async function editSchedule(ctx, forget, added) {
+  const schedule = ctx.get('schedule')
+  if (!schedule || (!forget.size && !Object.keys(added).length)) return
+  for (const { id, sessionId } of await schedule.catalog()) {
+    if (forget.has(sessionId)) await schedule.delete({ id, sessionId })
+  }
+  // Private, and only past reminders are at stake: a session with a live one cannot be archived.
+  const tasks = (await schedule.getDomain?.())?.table('tasks')
+  for (const [id, task] of Object.entries(added)) await tasks?.put(id, task)
+}

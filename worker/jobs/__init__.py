@@ -1,0 +1,1 @@
+"""Job records, Redis, locks and the actors that run operations."""

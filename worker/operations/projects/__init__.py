@@ -1,0 +1,1 @@
+"""Mirrors sessions into a project's git repository, and back."""

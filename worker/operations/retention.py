@@ -1,0 +1,40 @@
+"""What the timed rules, all off by default, have made due."""
+
+from worker.core.clock import DAY_MS, now_ms
+from worker.operations import known, rules, trash
+from worker.operations.requests import Delete, EmptyTrash, Request, Sweep
+from worker.operations.steward import Steward
+
+
+def due(steward: Steward) -> list[Request]:
+    settings = steward.settings
+    requests: list[Request] = []
+    if settings.idle_days or any(limits.idle_days for limits in settings.workspaces.values()):
+        requests.append(Sweep(idle_only=True))
+    if settings.delete_archived_after_days and (
+        ids := _long_archived(steward, settings.delete_archived_after_days)
+    ):
+        requests.append(Delete(ids[: settings.max_removals_per_run], confirm=True))
+    if settings.empty_trash_after_days and (ids := _long_deleted(steward, settings.empty_trash_after_days)):
+        requests.append(EmptyTrash(ids[: settings.max_removals_per_run], confirm=True))
+    return requests
+
+
+def _long_archived(steward: Steward, days: float) -> list[str]:
+    """Oldest first. A later prompt shows that it was restored for a time while nobody watched."""
+    cutoff = now_ms() - days * DAY_MS
+    times = {each: at for each, at in known.archive_times(steward.state).items() if at <= cutoff}
+    sessions = [copies[0] for copies in steward.catalog.with_ids(times).values()]
+    parents = steward.catalog.with_ids(session.parent for session in sessions if session.parent)
+    ids = [
+        session.id
+        for session in sessions
+        if (session.last_active or 0) <= cutoff
+        and not rules.why_not_delete(session, archived=True, has_parent=session.parent in parents)
+    ]
+    return sorted(ids, key=times.__getitem__)
+
+
+def _long_deleted(steward: Steward, days: float) -> list[str]:
+    last_deleted = {entry.id: entry.deleted_at for entry in reversed(trash.entries(steward.home))}
+    return [session_id for session_id, at in last_deleted.items() if at <= now_ms() - days * DAY_MS]

@@ -1,0 +1,12 @@
+"""Finds transactions that were begun and not ended. Light enough for every command to ask."""
+
+import os
+
+from worker.core.home import Home
+
+
+def transaction_ids(home: Home) -> set[str]:
+    """Those that a live worker is still busy with are among them."""
+    staged = os.listdir(home.staging) if home.staging.is_dir() else []
+    committed = home.state.column("SELECT id FROM journal") if home.state.path.exists() else []
+    return {*committed, *(name for name in staged if name.isalnum())}

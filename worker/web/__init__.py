@@ -1,0 +1,1 @@
+"""The HTTP API and the panel. Parses, submits and renders; holds no rules."""

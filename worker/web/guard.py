@@ -1,0 +1,70 @@
+"""Admits only requests that have the token and come from the panel's own page or from no page."""
+
+import hmac
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+MAX_BODY_BYTES = 32 << 20
+ASSETS_PREFIX = "/assets/"
+
+_LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
+_RESPONSE_HEADERS = {
+    "content-security-policy": "default-src 'self'; img-src 'self' data:; "
+    "base-uri 'none'; frame-ancestors 'none'",
+    "referrer-policy": "no-referrer",  # the page's address holds the token
+    "x-content-type-options": "nosniff",
+    "cache-control": "no-store",
+}
+
+
+class Guard:
+    """There is no cookie: a browser would send it to every other port on the same host."""
+
+    def __init__(self, app: ASGIApp, token: str, host: str) -> None:
+        self._app = app
+        self._token = token.encode()
+        self._host = host
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_RESPONSE_HEADERS)
+            await send(message)
+
+        objection = self._objection(HTTPConnection(scope))
+        app = JSONResponse({"error": objection[1]}, objection[0]) if objection else self._app
+        await app(scope, receive, send_with_headers)
+
+    def _objection(self, request: HTTPConnection) -> tuple[int, str] | None:
+        headers = request.headers
+        host = headers.get("host", "")
+        if not self._is_ours(host, request.scope["server"][0]):
+            return 403, "this Host is not the panel's"
+        if headers.get("origin", f"http://{host}") != f"http://{host}":
+            return 403, "requests from other sites are refused"
+        if not hmac.compare_digest(_token_in(request).encode(errors="replace"), self._token):
+            return 401, "the token is missing or wrong; `dsh-steward panel` gives the address"
+        if "transfer-encoding" in headers:
+            return 411, "send a Content-Length"
+        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
+            return 413, f"the request is over the limit of {MAX_BODY_BYTES >> 20} MiB"
+        return None
+
+    def _is_ours(self, host: str, local_address: str) -> bool:
+        try:
+            return urlsplit(f"//{host}").hostname in (*_LOOPBACK_NAMES, self._host.lower(), local_address)
+        except ValueError:
+            return False
+
+
+def _token_in(request: HTTPConnection) -> str:
+    path: str = request.scope["path"]
+    if path.startswith(ASSETS_PREFIX):  # modules import each other by relative path, with no query
+        return path.removeprefix(ASSETS_PREFIX).partition("/")[0]
+    if path == "/":
+        return request.query_params.get("token", "")
+    return request.headers.get("authorization", "").removeprefix("Bearer ")
