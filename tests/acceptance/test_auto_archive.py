@@ -6,7 +6,7 @@ import time
 import psutil
 from playwright.sync_api import expect
 
-from tests.support.pages import open_dsh
+from tests.support.pages import open_dsh, type_prompt
 from tests.support.processes import stop, until, with_hook
 
 
@@ -17,15 +17,16 @@ def test_new_session_in_the_page_archives_the_oldest_at_once_and_for_good(home, 
         dsh.create(alpha, topic) for topic in ("first topic", "second topic", "third topic")
     )
     dsh.restart()  # so that they are closed
-    run = steward.serve("run", "--auto-archive", "--max-sessions", 3)
+    open_dsh(page, dsh)
+    type_prompt(page, "fourth topic")
+    expect(page.get_by_text("Noted.")).to_be_visible()
+    run = steward.serve("run", "--auto-archive", "--max-sessions", 4)
     assert "Installed the bridge" in run.output()
     until(lambda: steward.json("status")["bridge"] == "connected")
     assert home.archived() == set()
 
-    dsh.prompt(newest, "keep this one open")
-    open_dsh(page, dsh)
     expect(page.get_by_text("second topic")).to_be_visible()
-    page.get_by_role("button", name="New Session").first.click()
+    page.get_by_role("button", name="New session").last.click()
     until(lambda: home.archived() == {oldest})
     expect(page.get_by_text("first topic")).to_have_count(0)
     expect(page.get_by_text("second topic")).to_be_visible()
@@ -42,7 +43,7 @@ def test_new_session_in_the_page_archives_the_oldest_at_once_and_for_good(home, 
     assert home.archived() == {oldest}
     steward("restore", oldest)
     assert "first topic" in dsh.prompt(oldest, "still there?")
-    assert older in dsh.rows()
+    assert {older, newest} <= set(dsh.rows())
 
     children = psutil.Process(run.pid).children(recursive=True)
     assert stop(run) == 0

@@ -1,6 +1,32 @@
-"""Opens dsh's own page in the browser."""
+"""dsh's own page in the browser."""
+
+from playwright.sync_api import expect
 
 
 def open_dsh(page, dsh):
+    notice = page.get_by_role("dialog").get_by_role("button", name="Continue")
+    page.add_locator_handler(notice, lambda: notice.dispatch_event("click"))
     page.goto(dsh.login_url)
-    page.get_by_role("button", name="New Session").first.wait_for()
+    expect(page.get_by_role("treeitem").first).to_be_visible(timeout=30_000)
+
+
+def sidebar(page):
+    """The first line of each row under each workspace, with every workspace unfolded."""
+    for _ in range(page.locator("[role=treeitem][aria-expanded=false]").count()):
+        page.locator("[role=treeitem][aria-expanded=false]").first.click()
+    items = page.get_by_role("treeitem").evaluate_all(
+        "items => items.map(item => [item.hasAttribute('aria-expanded'), item.innerText.split('\\n')[0]])"
+    )
+    groups, members = {}, []
+    for is_workspace, text in items:
+        if is_workspace:
+            members = groups[text] = []
+        else:
+            members.append(text)
+    return groups
+
+
+def type_prompt(page, text):
+    page.get_by_role("textbox").last.click()
+    page.get_by_role("textbox").last.fill(text)
+    page.keyboard.press("Enter")

@@ -185,3 +185,19 @@ class RedisServer:
             return True
         except redis.ConnectionError:
             return False
+
+
+_COUNT_READS = """
+import atexit, os, sys
+real, counts = os.pread, []
+def pread(*arguments):
+    data = real(*arguments)
+    counts.append(len(data))
+    return data
+os.pread = pread
+atexit.register(lambda: print(sum(counts), file=sys.stderr))"""
+
+
+def bytes_read(steward, *words):
+    """How much of the logs this command reads."""
+    return int(steward(*words, prefix=with_hook(_COUNT_READS)).stderr.splitlines()[-1])

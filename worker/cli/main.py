@@ -16,7 +16,7 @@ def main() -> NoReturn:
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     command_line = parser.build()
     arguments = command_line.parse_args()
-    if arguments.version:
+    if arguments.show_version:
         from importlib.metadata import version
 
         print(version("dsh-steward"))

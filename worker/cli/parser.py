@@ -296,7 +296,7 @@ def build() -> Parser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     _add_common(parser)
-    parser.add_argument("--version", action="store_true", help="print the version")
+    parser.add_argument("--version", dest="show_version", action="store_true", help="print the version")
     parser.set_defaults(home=None, json=False, dry_run=False, handler=None)
     commands = _Commands(parser, required=False)
     for add in (_services, _reading, _organising, _writing, _projects, _overseeing):

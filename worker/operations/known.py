@@ -23,6 +23,10 @@ def add(state: Database, ids: Collection[str], *, is_creation: bool) -> None:
     state.run_many("INSERT OR IGNORE INTO known (id, unswept) VALUES (?, ?)", rows)
 
 
+def note_first_use(state: Database, ids: Collection[str]) -> None:
+    state.run(f"UPDATE known SET unswept = ? WHERE id {IN_LIST}", AWAITS_SWEEP, each(ids))
+
+
 def touch(state: Database, ids: Collection[str]) -> None:
     _set(state, ids, "touched_at", now_ms())
 

@@ -21,7 +21,7 @@ def observe(steward: Steward, folders: Collection[str] | None = None, *, registr
         folders, registry = None, True
         steward.catalog.refresh()
     else:
-        steward.catalog.reread(folders)
+        _reread(steward, folders)
     with steward.registry_lock():
         is_first = steward.state.value("SELECT 1 FROM meta WHERE key = 'observed'") is None
         _observe_sessions(steward, folders, is_first)
@@ -44,6 +44,18 @@ def raise_alarms(steward: Steward) -> None:
     if len(catalog.encodings()) > 1:
         alarms["encodings"] = _alarm(None, "plain and compressed logs are mixed")
     steward.audit.add_while_new("sessions", alarms)
+
+
+def _reread(steward: Steward, folders: Collection[str]) -> None:
+    """dsh's New Session button reuses a blank session, so the first use of one owes a sweep too."""
+    blank = {
+        session.folder: session.bytes for session in steward.catalog.at(folders) if session.kind == "blank"
+    }
+    steward.catalog.reread(folders)
+    if used := [
+        session.id for session in steward.catalog.at(blank) if session.bytes != blank[session.folder]
+    ]:
+        known.note_first_use(steward.state, used)
 
 
 def _observe_sessions(steward: Steward, folders: Collection[str] | None, is_first: bool) -> None:
