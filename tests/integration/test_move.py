@@ -174,7 +174,7 @@ def test_a_lost_lock_rolls_the_move_back_and_it_is_done_again(home, steward, red
 import sys, redis
 wiped = []
 def hook(event, arguments):
-    if event == "os.rename" and "parked" in str(arguments[1]):
+    if event == "os.rename" and "parked" in str(arguments[1]) and "tmp" != str(arguments[0])[-3:]:
         print("parked", file=sys.stderr)
         wiped or wiped.append(redis.from_url({redis_server.url!r}).flushall())
 sys.addaudithook(hook)""")

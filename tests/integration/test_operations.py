@@ -152,7 +152,8 @@ def test_the_compose_file_is_valid_and_its_commands_work_as_plain_processes(home
                 )
             )
         home.add(days=0)
-        until(lambda: f'"event":"session.archived","session_id":"{old[0]}"' in started["audit"].output())
+        until(lambda: old[0] in started["audit"].output())
+        assert home.archived() == {old[0]}
         assert [stop(process) for process in started.values()] == [0, 0, 0]
     finally:
         steward.close()

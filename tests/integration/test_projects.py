@@ -15,6 +15,7 @@ KEY = "sk-" + "0123456789abcdef" * 2
 @pytest.fixture
 def clone(home, steward):
     path = home.project("shop")
+    git(path, "init")
     steward("project", "add", path)
     return path
 

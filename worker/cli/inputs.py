@@ -31,7 +31,7 @@ def open_home(arguments: Namespace, *, recover: bool = True) -> Steward:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < OPEN_FILES:
         resource.setrlimit(resource.RLIMIT_NOFILE, (OPEN_FILES if hard < 0 else min(OPEN_FILES, hard), hard))
-    if recover and not arguments.dry_run and unfinished.transaction_ids(home):
+    if recover and not arguments.dry_run and (unfinished.transaction_ids(home) or unfinished.has_audit(home)):
         from worker.operations import recovery
 
         for obstacle in set(recovery.recover(steward).values()):

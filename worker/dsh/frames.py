@@ -31,7 +31,7 @@ def frame_ends(descriptor: int, position: int, size: int) -> Iterator[int]:
     window, base = b"", position
     while position < size:
         if position + _MAX_HEADER_BYTES > base + len(window):
-            window, base = os.pread(descriptor, READ_BYTES, position), position
+            window, base = os.pread(descriptor, max(min(READ_BYTES, size - position), 0), position), position
         start = position
         head = window[start - base : start - base + _MAX_HEADER_BYTES]
         if len(head) <= len(MAGIC) and MAGIC.startswith(head):
@@ -40,7 +40,10 @@ def frame_ends(descriptor: int, position: int, size: int) -> Iterator[int]:
         last = False
         while not last:
             if position + _BLOCK_HEADER_BYTES > base + len(window):
-                window, base = os.pread(descriptor, READ_BYTES, position), position
+                window, base = (
+                    os.pread(descriptor, max(min(READ_BYTES, size - position), 0), position),
+                    position,
+                )
                 if len(window) < _BLOCK_HEADER_BYTES:
                     return
             at = position - base

@@ -16,6 +16,7 @@ from worker.dsh.damage import Damage, Fault
 
 MAX_LINE_BYTES = 64 << 20
 MAX_HEADER_BYTES = 1 << 16
+USUAL_HEADER_BYTES = 1 << 10
 MAX_WINDOW_BYTES = 1 << 27  # dsh's own limit
 TEXT_BLOCK_BYTES = 1 << 17
 COPY_BYTES = 1 << 20
@@ -72,7 +73,9 @@ class Log:
                 raise Damage(Fault.NO_HEADER, "the log has no whole header line")
             return line, len(line) + 1
         try:
-            end = next(self.boundaries(0), 0)
+            end = next(self.boundaries(0, min(self.size, USUAL_HEADER_BYTES)), 0) or next(
+                self.boundaries(0), 0
+            )
             text = b"".join(islice(self._text(0, end), 2))
         except Damage as damage:
             raise Damage(Fault.NO_HEADER, f"the header cannot be read: {damage}") from None

@@ -44,7 +44,8 @@ class Client:
 
     def wait(self, job_id: str, patience: float, on_progress: Callable[[Job], None] | None = None) -> Job:
         """Until the job ends, or has done nothing but wait for `patience` seconds."""
-        started = moving_at = checked_at = time.monotonic()
+        started = moving_at = time.monotonic()
+        checked_at = 0.0
         while not (job := records.get(self._steward.home, job_id)).has_ended:
             now = time.monotonic()
             if job.state != "waiting":

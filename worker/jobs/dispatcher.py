@@ -15,13 +15,14 @@ RESEND_MS = 2 * SECOND_MS
 QUEUE_WINDOW = 32
 
 
-def send_due(home: Home, broker: Broker) -> None:
+def send_due(home: Home, broker: Broker, started_at: int) -> None:
+    """What was sent before this worker `started_at` may have gone with the last one."""
     now = now_ms()
     due = home.state.rows(
         "SELECT id, sent_at FROM tasks WHERE due_at <= ? AND (sent_at IS NULL OR sent_at < ?)"
         " ORDER BY id LIMIT ?",
         now,
-        now - RESEND_MS,
+        max(now - RESEND_MS, started_at),
         8 * QUEUE_WINDOW,
     )
     idle = [

@@ -118,7 +118,7 @@ def retry_request(home: Home, job: Job) -> Request:
     if job.kind == DEAD_LETTER and not text:
         raise Refusal(f"this message holds no request that could be run ({job.error}); send it again, mended")
     request = requests.parse(text)
-    if isinstance(request, Batch):
+    if isinstance(request, Batch) and job.kind != DEAD_LETTER:
         ids = [result.id for result in results.of_job(home.state, job.id) if not result.ok]
         return msgspec.structs.replace(request, ids=ids)
     return request

@@ -11,6 +11,7 @@ import redis
 import structlog
 
 from worker.audit.stream import Feed
+from worker.core.clock import now_ms
 from worker.core.errors import describe
 from worker.jobs import actors, dispatcher, doorbell, runner
 from worker.jobs.broker import Broker
@@ -36,6 +37,7 @@ class Worker:
         self._loop = threading.Thread(target=self._dispatch, name="dispatcher", daemon=True)
         self._activity = threading.Condition()
         self._active = 0
+        self._started_at = now_ms()
         self.on_tick: Callable[[], None] | None = None
         self.declare(JOBS_QUEUE, dispatcher.TASK_ACTOR, actors.TaskMessage, self._run_task)
         self.declare(JOBS_QUEUE, actors.SUBMIT_ACTOR, actors.Submission, partial(actors.accept, steward))
@@ -103,7 +105,7 @@ class Worker:
             try:
                 if self.on_tick:
                     self.on_tick()
-                dispatcher.send_due(steward.home, self._broker)
+                dispatcher.send_due(steward.home, self._broker, self._started_at)
             finally:
                 steward.audit.flush()
             self._feed.catch_up(steward.audit.last_seq())
