@@ -10,7 +10,7 @@ from tests.support.dsh import Dsh
 from tests.support.model import REPLY
 
 RARE_WORD, RARE_CHINESE = "zq_needle_7()", "鹈鹕"
-PROMPT = "PROMPT-PLACEHOLDER"
+PROMPT = "PROMPT-GOES-HERE"
 
 
 class Prose:
