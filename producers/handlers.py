@@ -49,7 +49,8 @@ class SessionsHandler(Handler):
         places = [path.removeprefix(self._prefix).split("/") for path in paths]
         if any(parts[0] == self._staging_name for parts in places):
             return  # the worker's own change, which it records by itself
-        for parts in places:
+        # A name that is not text is not dsh's, and could not be sent. The scan and the doctor still see it.
+        for parts in (parts for parts in places if "".join(parts).isprintable()):
             is_log = parts[-1].endswith(LOG_SUFFIXES)
             if len(parts) == 1 and event.is_directory and not isinstance(event, events.DirCreatedEvent):
                 self.backlog.add(FILE_CHANGED, Hint(everything=True))

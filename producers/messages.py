@@ -15,3 +15,12 @@ class Hint(Struct, omit_defaults=True, forbid_unknown_fields=True):
     registry: bool = False
     projects: list[str] = []  # whose carried sessions changed in the repository
     everything: bool = False  # events may have been missed, so scan
+
+
+class Roots(Struct):
+    """What to watch."""
+
+    sessions: str
+    staging_name: str  # the folder in `sessions` through which the worker makes its own changes
+    storages: str
+    projects: dict[str, str]  # the folder of carried sessions, by project

@@ -1,68 +1,58 @@
-"""Watches a home and puts what changes on the queues, with a periodic scan behind it."""
+"""Puts what the observer sees on the queues, with a periodic scan behind it."""
 
-import os
+import subprocess
+import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, Self
 
 import dramatiq
 import msgspec
 import redis
 import structlog
-from watchdog.observers import Observer
-from watchdog.observers.api import ObservedWatch
 
-from producers import handlers
 from producers.backlog import Backlog
-from producers.messages import FILE_CHANGED, Hint
+from producers.messages import FILE_CHANGED, Hint, Roots
 
-# After a quiet spell the first change goes out at once. What follows it is gathered for this long.
-COALESCE_SECONDS = 0.02
 CHECK_ROOTS_SECONDS = 1.0
 RETRY_SECONDS = 0.5
 
 _log = structlog.get_logger()
-
-
-class Roots(NamedTuple):
-    sessions: Path
-    staging_name: str
-    storages: Path
-    projects: Callable[[], Mapping[str, Path]]  # the folder of carried sessions, by project
-
-
-def _message(queue: str, hint: Hint) -> "dramatiq.Message[Any]":
-    """Each queue has one actor, of its own name."""
-    return dramatiq.Message(queue, queue, (), {"version": hint.version} | msgspec.to_builtins(hint), {})
+_read_line = msgspec.json.Decoder(tuple[str, Hint]).decode
 
 
 class Watcher:
-    def __init__(self, roots: Roots, broker: dramatiq.Broker, scan_seconds: float) -> None:
+    def __init__(self, roots: Callable[[], Roots], broker: dramatiq.Broker, scan_seconds: float) -> None:
         self._roots = roots
         self._broker = broker
         self._scan_seconds = scan_seconds
         self._backlog = Backlog()
-        self._observer = Observer()
-        self._watches: dict[tuple[str, int], ObservedWatch | None] = {}
+        self._observer: subprocess.Popen[bytes] | None = None
+        self._has_begun = threading.Event()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
 
-    def __enter__(self) -> "Watcher":
-        self._observer.start()
-        self._follow_roots()
+    def __enter__(self) -> Self:
+        """Returns once changes are being seen."""
         self._thread.start()
+        try:
+            self._has_begun.wait()
+        except KeyboardInterrupt:
+            self.__exit__()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
         self._backlog.has_news.set()
         self._thread.join()
-        self._observer.stop()
+        if self._observer:
+            self._observer.kill()
+            self._observer.wait()
 
     def _run(self) -> None:
-        next_check = next_scan = 0.0
+        next_check, next_scan = 0.0, time.monotonic() + self._scan_seconds
         while not self._stopping.is_set():
             now = time.monotonic()
             try:
@@ -71,11 +61,12 @@ class Watcher:
                     self._backlog.add(FILE_CHANGED, Hint(everything=True))
                 if now >= next_check:
                     next_check = now + CHECK_ROOTS_SECONDS
-                    self._follow_roots()
+                    self._tell_roots()
                 if self._backlog.has_news.wait(min(next_check, next_scan) - now):
                     self._send()
             except Exception as error:  # a watcher that has died would look like a quiet home
                 _log.error("watcher.failed", error=repr(error))
+                self._has_begun.set()
                 self._stopping.wait(RETRY_SECONDS)
 
     def _send(self) -> None:
@@ -85,36 +76,32 @@ class Watcher:
             except redis.RedisError:
                 self._backlog.add(queue, hint)
                 self._stopping.wait(RETRY_SECONDS)
-        self._stopping.wait(COALESCE_SECONDS)
 
-    def _follow_roots(self) -> None:
-        """A root may not exist yet, and git may remove one and make it again."""
-        sessions = os.path.realpath(self._roots.sessions)
-        wanted: dict[str, handlers.Handler] = {
-            sessions: handlers.SessionsHandler(self._backlog, sessions, self._roots.staging_name),
-            os.path.realpath(self._roots.storages): handlers.StoragesHandler(self._backlog),
-        }
-        for project, folder in self._roots.projects().items():
-            if not folder.is_symlink():
-                wanted[str(folder)] = handlers.ProjectHandler(self._backlog, project)
-        present = {(path, os.stat(path).st_ino) for path in wanted if os.path.isdir(path)}
-        # A watch ends when its root is removed, and the new folder may get the same inode.
-        alive = {emitter.watch for emitter in self._observer.emitters if emitter.is_alive()}
-        for root, watch in list(self._watches.items()):
-            if root not in present or (watch and watch not in alive):
-                del self._watches[root]
-                if watch:
-                    self._observer.unschedule(watch)
-        for root in present - self._watches.keys():
-            self._watches[root] = self._watch(root[0], wanted[root[0]])
-            self._backlog.add(FILE_CHANGED, Hint(everything=True))
-
-    def _watch(self, path: str, handler: handlers.Handler) -> ObservedWatch | None:
-        recursive = not isinstance(handler, handlers.StoragesHandler)
-        try:
-            return self._observer.schedule(
-                handler, path, recursive=recursive, event_filter=handlers.EVENT_FILTER
+    def _tell_roots(self) -> None:
+        """Also starts the observer, and starts it again if it has died."""
+        if self._observer is None or self._observer.poll() is not None:
+            self._observer = subprocess.Popen(
+                [sys.executable, "-P", "-m", "producers.observer"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                start_new_session=True,  # Ctrl-C is for us to handle
             )
-        except OSError as error:
-            _log.warning("watcher.scanning_only", path=path, cause=error.strerror)
-            return None
+            threading.Thread(
+                target=self._listen, args=(self._observer,), name="observer", daemon=True
+            ).start()
+        assert self._observer.stdin
+        self._observer.stdin.write(msgspec.json.encode(self._roots()) + b"\n")
+        self._observer.stdin.flush()
+
+    def _listen(self, observer: "subprocess.Popen[bytes]") -> None:
+        try:
+            for line in observer.stdout or ():
+                self._backlog.add(*_read_line(line))
+                self._has_begun.set()
+        finally:
+            self._has_begun.set()
+
+
+def _message(queue: str, hint: Hint) -> "dramatiq.Message[Any]":
+    """Each queue has one actor, of its own name."""
+    return dramatiq.Message(queue, queue, (), {"version": hint.version} | msgspec.to_builtins(hint), {})

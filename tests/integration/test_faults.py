@@ -6,6 +6,8 @@ import signal
 import time
 from pathlib import Path
 
+import psutil
+
 from tests.support import queues
 from tests.support.processes import until, with_hook
 from worker.core.home import Home
@@ -36,14 +38,15 @@ def random_request(chance, ids, places):
 
 
 def overflow(watcher, home):
-    """Makes more events than the kernel will queue for a watcher that is not reading. Returns a creation among them."""
+    """Overflows the kernel's event queue, and returns a session whose creation was lost with it."""
     limit = Path("/proc/sys/fs/inotify/max_queued_events")
-    watcher.send_signal(signal.SIGSTOP)
+    (observer,) = psutil.Process(watcher.pid).children()
+    observer.suspend()
     files = [home.sessions / "noise-a", home.sessions / "noise-b"]
     for number in range(int(limit.read_text()) + 100 if limit.exists() else 20_000):
         files[number % 2].touch()
     created = home.add("overflow", attach=False)
-    watcher.send_signal(signal.SIGCONT)
+    observer.resume()
     return created
 
 
@@ -123,7 +126,10 @@ def test_a_killed_workers_job_resumes_within_ten_seconds(home, steward):
     session, beta = home.add(), home.project("beta")
     die_holding_the_locks = with_hook("""
 import os, signal, sys
-sys.addaudithook(lambda event, arguments: event == "os.rename" and "parked" in str(arguments[1]) and os.kill(os.getpid(), 9))""")
+def hook(event, arguments):
+    if event == "os.rename" and "parked" in str(arguments[1]):
+        os.kill(os.getpid(), signal.SIGKILL)
+sys.addaudithook(hook)""")
     doomed = steward.serve("worker", prefix=die_holding_the_locks)
     job = steward("move", session, "--to", beta, "--no-wait").stdout.strip()
     assert doomed.wait(30) == -signal.SIGKILL

@@ -15,7 +15,8 @@ def test_each_workspace_and_the_ungrouped_are_swept_by_their_own_limits(home, st
     groups = {name: [home.add(name, days=days) for days in (40, 9, 1)] for name in ("alpha", "beta", "gamma")}
     loose = [home.add(name, days=days, attach=False) for name, days in (("alpha", 50), ("x", 5), ("y", 4))]
     home.configure(
-        f'max_sessions = 2\n[workspaces.beta]\nmax_sessions = 1\n[workspaces."{home.project("gamma")}"]\nexclude = true'
+        f"max_sessions = 2\n[workspaces.beta]\nmax_sessions = 1\n"
+        f'[workspaces."{home.project("gamma")}"]\nexclude = true'
     )
     expected = {
         groups["alpha"][0]: "expired",

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import astuple
 
 from worker.catalog import scan
+from worker.catalog.scan import Depth
 from worker.catalog.session import Session
 from worker.core import flock
 from worker.core.database import IN_LIST, Database, each
@@ -23,6 +24,7 @@ BATCH_SESSIONS = 400
 
 Progress = Callable[[int, int], None]
 
+_KNOWN = "SELECT folder, log, stamp, folder_time FROM sessions"
 _INSERT = f"INSERT INTO sessions VALUES ({', '.join('?' * len(Session.__struct_fields__))})"
 
 
@@ -33,10 +35,9 @@ class Catalog:
         self.database = Database(home.cache / "catalog.db", schema, VERSION, rebuildable=True)
         self._held = threading.local()
 
-    def refresh(self, progress: Progress | None = None, *, thorough: bool = True) -> None:
-        """Catch up with the disk. Unless `thorough`, only with the sessions that came and went."""
-        known = {row[0]: row[1:] for row in self.database.rows("SELECT folder, log, stamp FROM sessions")}
-        changed = scan.differences(self._home.sessions, known, thorough=thorough)
+    def refresh(self, depth: Depth = Depth.EVERYTHING, progress: Progress | None = None) -> None:
+        """Catch up with the disk."""
+        changed = scan.differences(self._home.sessions, self.database.rows(_KNOWN), depth)
         for done in range(0, len(changed), BATCH_SESSIONS):
             if progress:
                 progress(done, len(changed))
@@ -44,15 +45,18 @@ class Catalog:
 
     def reread(self, folders: Iterable[str], copied_from: Mapping[str, str] | None = None) -> None:
         """`copied_from` gives, by folder, the one whose events were just copied there."""
+        names = set(filter(scan.is_folder_name, folders))
+        known = self.database.rows(f"{_KNOWN} WHERE folder {IN_LIST}", each(names))
+        names -= {row[0] for row in known if scan.is_current(self._home.sessions, row)}
+        if names:
+            self._read(sorted(names), copied_from or {})
+
+    def _read(self, names: list[str], copied_from: Mapping[str, str]) -> None:
         from worker.catalog import reading
 
-        copied_from = copied_from or {}
-        names = [folder for folder in dict.fromkeys(folders) if scan.is_folder_name(folder)]
         with self.exclusive():
             last = self.details([*names, *copied_from.values()])
-            stored = {
-                session.folder: session for session in self._select(f"WHERE folder {IN_LIST}", each(names))
-            }
+            stored = {session.folder: session for session in self.at(names)}
             stale, fresh = [], []
             for folder in names:
                 previous = last.get(copied_from.get(folder, folder))
@@ -113,7 +117,7 @@ class Catalog:
         return self.database.column("SELECT id FROM sessions GROUP BY id HAVING count(*) > 1")
 
     def log_names(self) -> list[str]:
-        return self.database.column("SELECT DISTINCT log FROM sessions WHERE log != ''")
+        return self.database.column("SELECT DISTINCT log FROM sessions WHERE log > ''")
 
     def encodings(self) -> set[bool]:
         """Whether logs are compressed. dsh rejects a store that has both kinds."""

@@ -5,6 +5,7 @@ CREATE TABLE sessions (
     id TEXT NOT NULL,
     log TEXT NOT NULL,
     stamp INTEGER NOT NULL,
+    folder_time INTEGER NOT NULL,
     bytes INTEGER NOT NULL,
     cwd TEXT,
     parent TEXT,
@@ -17,7 +18,8 @@ CREATE TABLE sessions (
     fault TEXT,
     problem TEXT
 );
-CREATE INDEX sessions_by_id ON sessions (id);
+CREATE INDEX sessions_by_id ON sessions (id, created_at);
+CREATE INDEX sessions_by_log ON sessions (log);
 CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
 CREATE INDEX sessions_with_faults ON sessions (fault) WHERE fault IS NOT NULL;
 

@@ -43,7 +43,7 @@ def examine(
 ) -> tuple[Session, Detail] | None:
     """None if no session is there. `copied` vouches that a new file holds the last one's events."""
     path = f"{sessions}/{folder}"
-    session = Session(folder, paths.unescape(folder.partition("/")[2]), log="", stamp=0)
+    session = Session(folder, paths.unescape(folder.partition("/")[2]))
     detail = Detail()
     try:
         folder_stat = os.lstat(path)
@@ -53,7 +53,8 @@ def examine(
             return None
         session.log = str(names[-1])
         with Log(f"{path}/{session.log}") as log:
-            session.stamp, session.bytes = stamp_of(folder_stat, log.stat), log.size
+            session.stamp, session.folder_time = stamp_of(log.stat), folder_stat.st_mtime_ns
+            session.bytes = log.size
             detail.header = found = header.read(log, names[-1])[0]
             session.torn = read_body(
                 log, detail, last if last and (copied or last.header == found) else None, copied

@@ -1,50 +1,77 @@
 """Finds the folders that differ from the catalog, by `stat` alone."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from enum import Enum, auto
 from pathlib import Path
 
 from worker.core.home import STAGING_NAME
-from worker.dsh.paths import LOG_SUFFIXES
+from worker.dsh.paths import LOG_SUFFIXES, NEWEST_VERSION, LogName
+
+# A folder's log name, that log's stamp, and the folder's own modification time.
+Known = tuple[str, str, int, int]
+
+_NEWEST_LOGS = frozenset(str(LogName(NEWEST_VERSION, compressed)) for compressed in (True, False))
 
 
-def stamp_of(folder: os.stat_result, log: os.stat_result) -> int:
-    """The folder's time shows a new generation; the log's change time shows a restored backup."""
-    return hash((folder.st_mtime_ns, log.st_ino, log.st_size, log.st_ctime_ns))
+class Depth(Enum):
+    ARRIVALS = auto()  # only the sessions that came or went: no `stat` at all
+    READABLE = auto()  # also whatever this tool can read: one `stat` for most sessions
+    EVERYTHING = auto()  # also a generation that is too new to read: two
+
+
+def stamp_of(log: os.stat_result) -> int:
+    """The change time, which nobody can set, also shows a backup that was copied over the log."""
+    return hash((log.st_ino, log.st_size, log.st_ctime_ns))
 
 
 def is_folder_name(folder: str) -> bool:
     """Names arrive in queue messages too, and must not lead out of `sessions/`."""
-    parts = folder.split("/")
-    plain = all(part not in ("", ".", "..") for part in parts) and folder.isprintable()
-    return len(parts) == 2 and plain and parts[0] != STAGING_NAME
+    project, _, name = folder.partition("/")
+    odd = ("", ".", "..")
+    return (
+        project not in (*odd, STAGING_NAME) and name not in odd and "/" not in name and folder.isprintable()
+    )
 
 
-def differences(sessions: Path, known: Mapping[str, tuple[str, int]], *, thorough: bool) -> list[str]:
-    """`known` gives a log name and a stamp by folder. Unless `thorough`, appends are not looked for."""
-    unseen = set(known)
+def is_current(sessions: Path, known: Known) -> bool:
+    folder, log, stamp, folder_time = known
+    try:
+        path = f"{sessions}/{folder}"
+        return os.lstat(path).st_mtime_ns == folder_time and stamp_of(os.stat(f"{path}/{log}")) == stamp
+    except OSError:
+        return False
+
+
+def differences(sessions: Path, rows: list[Known], depth: Depth) -> list[str]:
+    unseen = {row[0]: row for row in rows}
     changed = []
-    stat = os.stat
     for project, descriptor in _projects(sessions):
+        present = []
         for entry in os.scandir(descriptor):
             name = entry.name
-            folder = f"{project}/{name}"
-            if not (entry.is_dir(follow_symlinks=False) or name.endswith(LOG_SUFFIXES)):
-                continue
-            if folder not in known:
-                changed.append(folder)
-                continue
-            unseen.remove(folder)
-            if thorough:
-                log, stamp = known[folder]
-                try:
-                    if stamp != stamp_of(
-                        stat(name, dir_fd=descriptor), stat(f"{name}/{log}", dir_fd=descriptor)
-                    ):
-                        changed.append(folder)
-                except OSError:
-                    changed.append(folder)
+            if entry.is_dir(follow_symlinks=False) or name.endswith(LOG_SUFFIXES):
+                if known := unseen.pop(f"{project}/{name}", None):
+                    present.append((name, known))
+                else:
+                    changed.append(f"{project}/{name}")
+        if depth is not Depth.ARRIVALS:
+            changed += _altered(
+                descriptor, present, trusted=_NEWEST_LOGS if depth is Depth.READABLE else frozenset()
+            )
     return [*unseen, *changed]
+
+
+def _altered(project: int, present: list[tuple[str, Known]], trusted: frozenset[str]) -> Iterator[str]:
+    """A folder's time shows a new generation, unless its log is `trusted` to be the last."""
+    for name, (folder, log, stamp, folder_time) in present:
+        try:
+            if stamp != stamp_of(os.stat(f"{name}/{log}", dir_fd=project)) or (
+                log not in trusted and folder_time != os.stat(name, dir_fd=project).st_mtime_ns
+            ):
+                yield folder
+        except OSError:
+            yield folder
 
 
 def _projects(sessions: Path) -> Iterator[tuple[str, int]]:

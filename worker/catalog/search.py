@@ -57,11 +57,12 @@ class SearchIndex:
 
     def catch_up(self, progress: Progress | None = None) -> None:
         """Index what the catalog has and this has not."""
+        digest = "SELECT count(*), sum(stamp & 0xffffffffff) FROM"
+        if self._database.rows(f"{digest} logs") == self._catalog.database.rows(f"{digest} sessions"):
+            return
         with flock.holding(self._home.run / "search.lock"):
             wanted = dict(self._catalog.database.rows("SELECT id, max(stamp) FROM sessions GROUP BY id"))
             indexed = dict(self._database.rows("SELECT session, stamp FROM logs"))
-            if wanted == indexed:
-                return
             self._drop(indexed.keys() - wanted.keys())
             changed = [session_id for session_id, stamp in wanted.items() if indexed.get(session_id) != stamp]
             for done in range(0, len(changed), BATCH_SESSIONS):

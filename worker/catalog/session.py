@@ -14,8 +14,9 @@ class Session(Struct, gc=False):
 
     folder: str  # "<project key>/<encoded id>", under sessions/
     id: str
-    log: str
-    stamp: int  # changes whenever the folder or its log does
+    log: str = ""
+    stamp: int = 0  # changes whenever the log does
+    folder_time: int = 0
     bytes: int = 0
     cwd: str | None = None
     parent: str | None = None  # of a subagent child only: a fork is independent

@@ -14,7 +14,7 @@ from worker.cli.exits import FAILED, INTERRUPTED, USAGE
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    command_line = parser.build()
+    command_line = parser.build("".join(sys.argv[1:2]))
     arguments = command_line.parse_args()
     if arguments.show_version:
         from importlib.metadata import version

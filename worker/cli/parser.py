@@ -40,6 +40,7 @@ def _add_common(parser: Parser) -> None:
 class _Commands:
     def __init__(self, parser: Parser, *, required: bool = True) -> None:
         self._subparsers = parser.add_subparsers(metavar="COMMAND", required=required)
+        self.names = self._subparsers.choices
 
     def plain(self, name: str, handler: str, summary: str) -> Parser:
         """`handler` is "module.function" within this package."""
@@ -288,7 +289,8 @@ def _audit(commands: _Commands) -> None:
     )
 
 
-def build() -> Parser:
+def build(first_word: str) -> Parser:
+    """Stops once it has the command `first_word`, since describing them all slows every start."""
     parser = Parser(
         "dsh-steward",
         description=DESCRIPTION,
@@ -301,4 +303,6 @@ def build() -> Parser:
     commands = _Commands(parser, required=False)
     for add in (_services, _reading, _organising, _writing, _projects, _overseeing):
         add(commands)
+        if first_word in commands.names:
+            break
     return parser

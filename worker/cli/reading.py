@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from worker.catalog.scan import Depth
 from worker.cli import inputs, output
 from worker.operations.steward import Steward
 
@@ -15,18 +16,18 @@ if TYPE_CHECKING:
     from worker.operations.listing import Listing, Row
 
 
-def _current(arguments: Namespace) -> Steward:
+def _current(arguments: Namespace, depth: Depth) -> Steward:
     gc.disable()  # a short process that makes many small objects and no cycles
     steward = inputs.open_home(arguments)
     with output.progress("Reading sessions") as update:
-        steward.catalog.refresh(update)
+        steward.catalog.refresh(depth, update)
     return steward
 
 
 def list_sessions(arguments: Namespace) -> None:
     from worker.operations.listing import Listing
 
-    steward = _current(arguments)
+    steward = _current(arguments, Depth.EVERYTHING)
     listing = Listing(steward)
     rows = everything = listing.rows()
     if arguments.workspace:
@@ -108,7 +109,7 @@ def search(arguments: Namespace) -> None:
     from worker.catalog.search import Filters
 
     since, until = inputs.moment(arguments.since), inputs.moment(arguments.until, is_end=True)
-    steward, ids = _current(arguments), None
+    steward, ids = _current(arguments, Depth.READABLE), None
     if arguments.workspace:
         from worker.operations.listing import Listing
 

@@ -68,7 +68,7 @@ def _start_worker(
     arguments: Namespace, steward: Steward, stack: ExitStack, connection: RedisConnection
 ) -> None:
     with output.progress("Reading sessions") as update:
-        steward.catalog.refresh(update)
+        steward.catalog.refresh(progress=update)
     observe.observe(steward)
     stack.enter_context(parts.working(steward, connection))
     settings = steward.settings

@@ -3,10 +3,12 @@
 import errno
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 PRIVATE_FILE = 0o600
 PRIVATE_DIRECTORY = 0o700
+SYNC_THREADS = 16
 
 
 def private(path: str, flags: int) -> int:
@@ -31,12 +33,22 @@ def sync(path: Path | str) -> None:
         os.close(descriptor)
 
 
-def sync_tree(root: Path) -> None:
-    for directory, _, names in os.walk(root, topdown=False):
-        for path in (os.path.join(directory, name) for name in names):
-            if not os.path.islink(path):
-                sync(path)
-        sync(directory)
+def sync_all(paths: Sequence[str]) -> None:
+    """Side by side, so that they share the disk's flushes."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    def sync_share(first: int) -> None:
+        for path in paths[first::SYNC_THREADS]:
+            sync(path)
+
+    with ThreadPoolExecutor(SYNC_THREADS) as pool:
+        list(pool.map(sync_share, range(min(SYNC_THREADS, len(paths)))))
+
+
+def tree(root: Path | str) -> list[str]:
+    """Everything to sync for a directory to be whole."""
+    found = [os.path.join(folder, name) for folder, _, names in os.walk(root) for name in ("", *names)]
+    return [path for path in found if not os.path.islink(path)]
 
 
 def replace_file(path: Path, content: bytes, *, synced: bool = True) -> None:
@@ -66,7 +78,10 @@ def remove(path: Path) -> None:
 
 
 def move_whole(source: Path, target: Path) -> None:
-    """Move across file systems too. `target` appears complete or not at all, so a repeat is safe."""
+    """Move across file systems too. `target` appears complete or not at all, so a repeat is safe.
+
+    The caller syncs the target's folder, unless the move had to copy.
+    """
     if not os.path.lexists(target):
         make_directory(target.parent)
         try:
@@ -75,7 +90,6 @@ def move_whole(source: Path, target: Path) -> None:
             if error.errno != errno.EXDEV:
                 raise
             _copy_whole(source, target)
-        sync(target.parent)
     remove(source)
 
 
@@ -87,6 +101,7 @@ def _copy_whole(source: Path, target: Path) -> None:
         shutil.copytree(source, copy, symlinks=True)
     else:
         shutil.copy2(source, copy, follow_symlinks=False)
-    sync_tree(holder)
+    sync_all(tree(holder))
     copy.rename(target)
     holder.rmdir()
+    sync(target.parent)

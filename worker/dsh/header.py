@@ -9,9 +9,8 @@ from msgspec import Meta, Struct
 from worker.core.clock import LATEST_MS
 from worker.dsh.damage import Damage, Fault
 from worker.dsh.log import Log
-from worker.dsh.paths import LogName
+from worker.dsh.paths import NEWEST_VERSION, LogName
 
-NEWEST_VERSION = 4
 FIRST_VERSION_WITH_IS_SEEDED = 2
 
 _COMMON_KEYS = frozenset(

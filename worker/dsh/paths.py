@@ -5,6 +5,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+NEWEST_VERSION = 4
 NO_CWD_KEY = "_no-cwd"
 MAX_KEY_CHARACTERS = 251
 LOG_SUFFIXES = (".jsonl", ".jsonl.zstd")

@@ -1,12 +1,15 @@
 """The projection cache, from which alone the sidebar takes a closed session's title and time."""
 
+import os
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 
+from worker.core import durable
 from worker.dsh import storage
 from worker.dsh.header import Header
 from worker.dsh.storage import Document, UnreadableStorage
@@ -23,6 +26,19 @@ class Label(Struct, frozen=True):
     identity: Document
     rows: Document
     replaced: bool
+
+
+class _Record(Struct):
+    identity: Document
+    rows: dict[str, msgspec.Raw]
+
+
+class _Stored(Struct):
+    version: int
+    record: _Record
+
+
+_read_stored = msgspec.json.Decoder(_Stored).decode
 
 
 def label(header: Header, summary: Summary, *, replaced: bool) -> Label:
@@ -51,16 +67,28 @@ def edit(storages: Path, forget: Collection[str], labels: Iterable[Label]) -> No
             return  # a newer dsh imports the single file only while there is no other record
     for session_id in filter(_STORABLE_ID.fullmatch, forget):
         (folder / f"{session_id}.json").unlink(missing_ok=True)
-    for wanted in labels:
-        if _STORABLE_ID.fullmatch(wanted.header.id):
-            path = folder / f"{wanted.header.id}.json"
-            stored: Document = {}
-            with suppress(UnreadableStorage):
-                stored = storage.read(path) or {}
-            record = _merged(stored.get("record"), wanted)
-            storage.write(
-                path, {"version": stored.get("version", RECORD_VERSION), "record": record}, synced=False
-            )
+    storable = [wanted for wanted in labels if _STORABLE_ID.fullmatch(wanted.header.id)]
+    if storable:
+        durable.make_directory(folder)
+    for wanted in storable:
+        _edit_record(f"{folder}/{wanted.header.id}.json", wanted)
+
+
+def _edit_record(path: str, wanted: Label) -> None:
+    """In place, which is far cheaper: dsh skips a spoilt record, and recovery writes it again."""
+    with open(durable.private(path, os.O_RDWR | os.O_CREAT), "r+b", buffering=0) as file:
+        old = file.readall()
+        try:
+            stored = _read_stored(old)
+        except (ValueError, RecursionError):
+            stored = _Stored(RECORD_VERSION, _Record({}, {}))
+        record = _merged({"identity": stored.record.identity, "rows": stored.record.rows}, wanted)
+        # Padded, since cutting a file short costs more than writing it.
+        os.pwrite(
+            file.fileno(),
+            msgspec.json.encode({"version": stored.version, "record": record}).ljust(len(old)),
+            0,
+        )
 
 
 def _edit_single_file(path: Path, forget: Collection[str], labels: Iterable[Label]) -> None:

@@ -1,6 +1,7 @@
 """`storages/workspace.json`: workspaces, their members, and what is archived or pinned."""
 
-from functools import cached_property
+import json
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import msgspec
@@ -45,16 +46,15 @@ def empty_document() -> Document:
 class Registry:
     """One reading of the file. A running dsh keeps the file current, so reading is always safe."""
 
-    def __init__(self, path: Path, document: Document) -> None:
+    def __init__(self, path: Path, content: bytes | None = None) -> None:
         self.path = path
-        self.document = document
+        self._content = content
+        document = self.document()
         unit = document.get("unit")
         if not isinstance(unit, dict) or unit.get("name") != "workspace":
             raise UnreadableStorage(path, "is not a workspace registry")
         if unit.get("version") != VERSION:
             raise UnknownVersion(path, f"has format version {unit.get('version')}, which is read-only here")
-        if document.get("global") is None:
-            document["global"] = empty_document()["global"]
         try:
             self._state = msgspec.convert(document["global"], _State)
             self.workspaces = msgspec.convert(
@@ -66,11 +66,20 @@ class Registry:
         self.archived = frozenset(self._state.archived_session_ids)
         self.pinned = frozenset(self._state.pinned_session_ids)
 
-    @classmethod
-    def read(cls, storages: Path) -> "Registry":
+    def document(self) -> Document:
+        """A copy of one's own, to edit."""
+        document = empty_document() if self._content is None else storage.parse(self.path, self._content)
+        if document.get("global") is None:
+            document["global"] = empty_document()["global"]
+        return document
+
+    @staticmethod
+    def read(storages: Path) -> "Registry":
         path = registry_file(storages)
-        document = storage.read(path)
-        return cls(path, empty_document() if document is None else document)
+        try:
+            return _parsed(path, path.read_bytes())
+        except FileNotFoundError:
+            return Registry(path)
 
     @classmethod
     def read_sound(cls, storages: Path) -> "Registry":
@@ -88,8 +97,9 @@ class Registry:
         except UnknownVersion:
             raise
         except UnreadableStorage:
-            return cls(registry_file(storages), empty_document())
-        state, records = registry.document["global"], registry.document["tables"]["workspaces"]
+            return cls(registry_file(storages))
+        document = registry.document()
+        state, records = document["global"], storage.table(document, "workspaces", registry.path)
         first_at: dict[str, Document] = {}
         listed: set[str] = set()
         for key, workspace in registry.workspaces.items():
@@ -105,7 +115,7 @@ class Registry:
             key for key in dict.fromkeys([*state["workspaceIds"], *records]) if key in records
         ]
         state.pop("pendingMutation", None)
-        return cls(registry.path, registry.document)
+        return cls(registry.path, json.dumps(document).encode())
 
     @cached_property
     def workspace_of(self) -> dict[str, str]:
@@ -136,3 +146,7 @@ class Registry:
             "has two workspaces with one path": len(self.workspace_at) != len(self.workspaces),
         }
         return [problem for problem, found in checks.items() if found]
+
+
+# By content, so it cannot go stale. A job reads the file several times and seldom finds it changed.
+_parsed = lru_cache(maxsize=1)(Registry)

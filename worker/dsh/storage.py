@@ -13,24 +13,30 @@ Document = dict[str, Any]
 class UnreadableStorage(Refusal):
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(f"{path} {cause}; it is left as it is (see `dsh-steward doctor`)")
+        self.path = path
         self.cause = cause
 
 
 def read(path: Path) -> Document | None:
     try:
-        document = json.loads(path.read_text("utf-8"))
+        return parse(path, path.read_bytes())
     except FileNotFoundError:
         return None
+
+
+def parse(path: Path, content: bytes) -> Document:
+    try:
+        document = json.loads(content.decode())
     except (ValueError, RecursionError):
-        raise UnreadableStorage(path, "is not valid JSON" if path.stat().st_size else "is empty") from None
+        raise UnreadableStorage(path, "is not valid JSON" if content else "is empty") from None
     if not isinstance(document, dict):
         raise UnreadableStorage(path, "is not a JSON object")
     return document
 
 
-def write(path: Path, document: Document, *, synced: bool = True) -> None:
+def write(path: Path, document: Document) -> None:
     durable.make_directory(path.parent)
-    durable.replace_file(path, json.dumps(document).encode() + b"\n", synced=synced)
+    durable.replace_file(path, json.dumps(document).encode() + b"\n")
 
 
 def table(document: Document, name: str, path: Path) -> Document:

@@ -27,9 +27,10 @@ class FileRoute:
         registry = (Registry.read_mended if change.mend else Registry.read_sound)(self._storages)
         refused = self._not_archivable(change, registry)
         if any((change.mend, change.archive, change.restore, change.pin, change.forget, change.place)):
-            _edit_marks(registry.document["global"], change, refused)
-            _edit_members(registry, change)
-            storage.write(registry.path, registry.document)
+            document = registry.document()
+            _edit_marks(document["global"], change, refused)
+            _edit_members(registry, document, change)
+            storage.write(registry.path, document)
         if change.forget or change.labels:
             projections.edit(self._storages, change.forget, change.labels)
         if change.forget or change.schedules:
@@ -59,14 +60,14 @@ def _without(ids: list[str], dropped: Collection[str]) -> list[str]:
     return [session_id for session_id in dict.fromkeys(ids) if session_id not in dropped]
 
 
-def _edit_members(registry: Registry, change: Change) -> None:
+def _edit_members(registry: Registry, document: Document, change: Change) -> None:
     leaving = {*change.forget, *(placement.id for placement in change.place)}
     if not leaving:
         return
     arriving: defaultdict[str | None, list[Placement]] = defaultdict(list)
     for placement in change.place:
         arriving[placement.workspace].append(placement)
-    records = registry.document["tables"]["workspaces"]
+    records = storage.table(document, "workspaces", registry.path)
     now = iso(now_ms())
     for path in arriving:
         if path and path not in registry.workspace_at and os.path.isdir(path):
@@ -79,7 +80,7 @@ def _edit_members(registry: Registry, change: Change) -> None:
                 "createdAt": now,
                 "updatedAt": now,
             }
-            registry.document["global"]["workspaceIds"].insert(0, key)
+            document["global"]["workspaceIds"].insert(0, key)
     for record in records.values():
         members = _inserted(_without(record["sessionIds"], leaving), arriving.get(record["path"], []))
         if members != record["sessionIds"]:

@@ -22,11 +22,10 @@ _WINDOWS_DRIVES = ("9p", "drvfs")
 def dsh_processes(root: Path) -> list[psutil.Process]:
     """Where it cannot be told which home a dsh uses, it counts."""
     found = []
-    for pid in psutil.pids():
+    for process in psutil.process_iter():
         with suppress(psutil.Error):
-            process = psutil.Process(pid)
             if _is_dsh(process.cmdline()) and _may_use(process, root):
-                found.append(process)
+                found.append(psutil.Process(process.pid))  # the iterator's own may date from an earlier scan
     return found
 
 

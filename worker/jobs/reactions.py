@@ -71,12 +71,16 @@ class Reactions:
                 _log.error("chore.failed", error=describe(error))
 
     def keep_search_current(self, stop: threading.Event) -> None:
-        """In a thread of its own, and only once someone has searched."""
+        """In a thread of its own, between jobs, and only once someone has searched."""
         seen = None
         while not stop.wait(SEARCH_SECONDS):
             try:
                 version = self._steward.catalog.database.value("PRAGMA data_version")
-                if version != seen and self._steward.search.exists:
+                if (
+                    version != seen
+                    and self._steward.search.exists
+                    and not records.unfinished(self._steward.home)
+                ):
                     self._steward.search.catch_up()
                     seen = version
             except Exception as error:  # a search brings the index up to date by itself

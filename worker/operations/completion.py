@@ -45,11 +45,8 @@ def publish(steward: Steward, entry: Entry) -> None:
 def settle(steward: Steward, entry: Entry) -> dict[str, str]:
     """Tell dsh and record the results. Returns why each id that was to be archived was not."""
     home, staging = steward.home, Staging(steward.home, entry.id)
-    for unit in entry.units:
-        for name, text in unit.notes.items():
-            durable.make_directory((home.steward / name).parent)
-            durable.replace_file(home.steward / name, text.encode())
-        staging.shelve(unit.steps)
+    notes = {name: text for unit in entry.units for name, text in unit.notes.items()}
+    staging.shelve([step for unit in entry.units for step in unit.steps], notes)
     change = _change_for(steward, entry)
     with steward.registry_lock():
         left_out = {}
@@ -106,7 +103,7 @@ def _in_order_of_age(steward: Steward, placements: list[Placement]) -> list[Plac
     """A workspace lists its newest first, so each arrival goes ahead of the first that is older."""
     if not placements:
         return []
-    registry = Registry.read_mended(steward.home.storages)
+    registry = Registry.read(steward.home.storages)
     arriving = {placement.id for placement in placements}
     members = {
         path: [member for member in registry.workspaces[key].session_ids if member not in arriving]

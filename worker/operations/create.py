@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable
 
+from worker.catalog.scan import Depth
 from worker.core.clock import now_ms
 from worker.core.errors import Refusal
 from worker.dsh import compose, header, paths, writing
@@ -68,7 +69,7 @@ def _written_by_dsh(work: Work) -> LogName:
     """A running dsh says. Otherwise it is the highest version in the home, since upgrades only add."""
     said = [bridge.greeting.log_name for bridge in work.steward.door.bridges() if bridge.greeting.log_name]
     if not said:
-        work.catalog.refresh(thorough=False)
+        work.catalog.refresh(Depth.ARRIVALS)
     names = set(filter(None, map(paths.parse_log_name, said or work.catalog.log_names())))
     if not names:
         raise Refusal(
@@ -78,7 +79,7 @@ def _written_by_dsh(work: Work) -> LogName:
     if len({name.compressed for name in names}) > 1:
         raise Refusal("the home mixes plain and compressed logs; run `dsh-steward doctor`")
     name = max(names)
-    if name.version > header.NEWEST_VERSION:
+    if name.version > paths.NEWEST_VERSION:
         raise header.newer_version(name.version)
     compose.require_writable(name.version)
     return name

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from worker.catalog.scan import Depth
 from worker.core.clock import now_ms
 from worker.core.errors import Refusal
 from worker.dsh import header, paths, schedule
@@ -26,7 +27,7 @@ from worker.operations.work import Work
 
 def delete(work: Work, request: Delete) -> None:
     _require_confirmation(work, request.confirm)
-    work.catalog.refresh(thorough=False)
+    work.catalog.refresh(Depth.ARRIVALS)
     sessions = work.resolve(request.ids)
     named = {session.id for session in sessions}
     # A child that is named beside its parent simply goes with it.
@@ -92,7 +93,7 @@ def restore_trash(work: Work, request: RestoreTrash) -> None:
     ):
         work.registry()
         work.require_door()
-        work.catalog.refresh(thorough=False)
+        work.catalog.refresh(Depth.ARRIVALS)
         encodings = work.catalog.encodings()
         units = []
         for entry in newest:

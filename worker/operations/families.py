@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
+from worker.catalog.scan import Depth
 from worker.catalog.session import Session
 from worker.core.errors import Contended, MustWait
 from worker.operations.completion import occupation
@@ -13,7 +14,7 @@ from worker.operations.transaction import Transaction, transaction
 from worker.operations.work import Work
 
 # Each session in a part holds a file open, and is out of dsh's sight for some milliseconds.
-PART_SESSIONS = 250
+PART_SESSIONS = 500
 
 T = TypeVar("T")
 Family = list[Session]  # the parent first
@@ -70,7 +71,7 @@ def _closed(
     for reason, ids in waiting.items():
         work.follow_with(later(ids), reason)
     # Closing flushes events, and until the lease a parent could still start a child.
-    work.catalog.refresh(thorough=False)
+    work.catalog.refresh(Depth.ARRIVALS)
     work.catalog.reread(member.folder for family in held for member in family)
     fresh = _families(work, [family[0].id for family in held])
     if _folders(fresh) != _folders(held):

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from worker.catalog.session import Kind, Session
 from worker.core.errors import Refusal
-from worker.dsh.registry import Registry, empty_document
+from worker.dsh.registry import Registry
 from worker.dsh.storage import UnreadableStorage
 from worker.operations import naming
 from worker.operations.steward import Steward
@@ -41,7 +41,7 @@ class Listing:
             self.registry = Registry.read(steward.home.storages)
         except UnreadableStorage as error:
             self.registry, self.registry_problem = (
-                Registry(steward.home.storages, empty_document()),
+                Registry(error.path),
                 str(error),
             )
 

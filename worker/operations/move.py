@@ -1,6 +1,7 @@
 """Moves sessions to another workspace. Only `cwd` in each header changes."""
 
 from worker.catalog.reading import Detail
+from worker.catalog.scan import Depth
 from worker.catalog.session import Session
 from worker.core.errors import Refusal
 from worker.dsh import compose, header, paths, writing
@@ -18,7 +19,7 @@ from worker.operations.work import Work
 
 def move(work: Work, request: Move) -> None:
     target = naming.directory_named(work.registry(), request.to)
-    work.catalog.refresh(thorough=False)
+    work.catalog.refresh(Depth.ARRIVALS)
     sessions = work.resolve(request.ids)
     named = {session.id for session in sessions}
     # A child that is named beside its parent simply goes with it.

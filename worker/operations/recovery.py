@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from worker.catalog.scan import Depth
 from worker.core.errors import Refusal, describe
 from worker.dsh import events
 from worker.dsh.log import Log
@@ -52,7 +53,7 @@ def _was_written(steward: Steward, proof: Proof) -> bool:
     route = steward.door.route()
     if isinstance(route, Bridge):
         route.flush(proof.session)
-    steward.catalog.refresh(thorough=False)
+    steward.catalog.refresh(Depth.ARRIVALS)
     for session in steward.catalog.with_ids([proof.session]).get(proof.session, []):
         try:
             with Log(steward.home.sessions / session.folder / session.log) as log:

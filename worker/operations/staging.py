@@ -6,7 +6,7 @@ parked/<project>/<session>/  an original, taken out of the store; its path says 
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from worker.core.home import Home
 from worker.dsh import lease
 from worker.operations.journal import Step
 
+MAX_NAME_BYTES = 255
 _NO_PROJECT = "="  # stands for the project of something directly in sessions/; no project key has it
 
 
@@ -24,6 +25,7 @@ class Staging:
         self._home = home
         self.root = home.staging / transaction_id
         self._parked = f"{self.root}/parked"
+        self._usable_projects: set[str] = set()
 
     def log_path(self, slot: int, name: str) -> str:
         return f"{self.root}/{slot}.{name}.tmp"
@@ -34,11 +36,11 @@ class Staging:
         return f"{self._parked}/{step.source if '/' in step.source else f'{_NO_PROJECT}/{step.source}'}"
 
     def sync_written(self, steps: Iterable[Step]) -> None:
+        written = []
         for step in steps:
-            for name in step.logs:
-                durable.sync(self.log_path(step.slot, name))
-            if step.source is None:
-                durable.sync_tree(Path(self.folder_path(step)))
+            written += [self.log_path(step.slot, name) for name in step.logs]
+            written += [] if step.source else durable.tree(self.folder_path(step))
+        durable.sync_all(written)
 
     def park(self, steps: list[Step]) -> None:
         """Take the originals out of the store and make room for the targets, or do neither."""
@@ -61,9 +63,8 @@ class Staging:
         sources = [step for step in steps if step.source]
         parents = {os.path.dirname(self.folder_path(step)) for step in sources}
         parents |= {os.path.dirname(self._in_store(step.source)) for step in sources if step.source}
-        above = [self._parked] if sources else []
-        for folder in (*parents, *above, *map(str, (self.root, self._home.staging, self._home.sessions))):
-            durable.sync(folder)
+        above = [self.root, self._home.staging, self._home.sessions] + [Path(self._parked)] * bool(sources)
+        durable.sync_all([*parents, *map(str, above)])
 
     def roll_back(self) -> list[str]:
         """Needs no journal. Returns the folders that were put back."""
@@ -83,20 +84,26 @@ class Staging:
                 with suppress(FileNotFoundError):
                     os.replace(self.log_path(step.slot, name), f"{self.folder_path(step)}/{name}")
         # A folder must never reach the disk at its new place with its old header.
-        for step in pending:
-            durable.sync(self.folder_path(step))
+        durable.sync_all([self.folder_path(step) for step in pending if step.logs])
         targets = [self._in_store(step.target or "") for step in pending]
         for step, target in zip(pending, targets, strict=True):
             if os.path.lexists(target) or not os.path.isdir(os.path.dirname(target)):
                 self._make_room(target)
             os.rename(self.folder_path(step), target)
-        for project in set(map(os.path.dirname, targets)):
-            durable.sync(project)
+        durable.sync_all(list(set(map(os.path.dirname, targets))))
 
-    def shelve(self, steps: Iterable[Step]) -> None:
-        for step in steps:
-            if step.shelf and os.path.lexists(self.folder_path(step)):
-                durable.move_whole(Path(self.folder_path(step)), self._home.steward / step.shelf)
+    def shelve(self, steps: Iterable[Step], notes: Mapping[str, str]) -> None:
+        """Bring the originals to the trash or the quarantine, with the files that describe them."""
+        steward, written = self._home.steward, {self._home.steward / name for name in notes}
+        for name, text in notes.items():
+            durable.make_directory((steward / name).parent)
+            durable.replace_file(steward / name, text.encode(), synced=False)
+        shelves = {steward / step.shelf: self.folder_path(step) for step in steps if step.shelf}
+        for shelf, parked in shelves.items():
+            if os.path.lexists(parked):
+                durable.move_whole(Path(parked), shelf)
+        folders = {path.parent for path in (*written, *shelves)}
+        durable.sync_all([str(path) for path in {*written, *folders, *(folder.parent for folder in folders)}])
 
     def remove(self) -> None:
         durable.remove(self.root)
@@ -113,15 +120,20 @@ class Staging:
 
     def _make_room(self, target: str) -> None:
         """Find out now, while going back is still possible, whether the rename can succeed."""
-        project = os.path.dirname(target)
-        _make_parent(target)
+        project, name = os.path.split(target)
+        if project not in self._usable_projects:
+            self._require_usable(project)
+            self._usable_projects.add(project)
+        if len(name) > MAX_NAME_BYTES:
+            raise Refusal("the session's id is too long for a folder name")
+        _vacate(target)
+
+    def _require_usable(self, project: str) -> None:
+        durable.make_directory(Path(project))
         if os.lstat(project).st_dev != os.stat(self.root).st_dev or os.path.islink(project):
             raise Refusal(f"{project} is a link or a mount point, into which no session can be put")
         if not os.access(project, os.W_OK | os.X_OK):
             raise Refusal(f"{project} is read-only")
-        if len(os.path.basename(target)) > os.pathconf(project, "PC_NAME_MAX"):
-            raise Refusal("the session's id is too long for a folder name")
-        _vacate(target)
 
 
 def _make_parent(path: str) -> None:

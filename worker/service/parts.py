@@ -4,9 +4,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from pathlib import Path
 
-from producers.messages import FILE_CHANGED, SESSION_CREATED, Hint
+from producers.messages import FILE_CHANGED, SESSION_CREATED, Hint, Roots
 from worker.core.errors import StewardError
 from worker.core.home import STAGING_NAME
 from worker.jobs import presence
@@ -16,15 +15,16 @@ from worker.operations.steward import Steward
 
 @contextmanager
 def watching(steward: Steward, connection: RedisConnection) -> Iterator[None]:
-    from producers.watcher import Roots, Watcher
+    from producers.watcher import Watcher
     from worker.jobs.broker import Broker
     from worker.operations.projects import layout, manage
 
-    def projects() -> dict[str, Path]:
-        return {root: Path(root, layout.FOLDER_NAME) for root in manage.roots(steward)}
-
     home = steward.home
-    roots = Roots(home.sessions, STAGING_NAME, home.storages, projects)
+
+    def roots() -> Roots:
+        projects = {root: f"{root}/{layout.FOLDER_NAME}" for root in manage.roots(steward)}
+        return Roots(str(home.sessions), STAGING_NAME, str(home.storages), projects)
+
     with (
         Watcher(roots, Broker(connection), steward.settings.scan_seconds),
         presence.announced(home, "watcher"),

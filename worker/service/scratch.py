@@ -13,7 +13,7 @@ from worker.host.change import Change, Placement
 from worker.host.files import FileRoute
 from worker.operations.steward import Steward
 
-LOG = paths.LogName(header.NEWEST_VERSION, compressed=True)
+LOG = paths.LogName(paths.NEWEST_VERSION, compressed=True)
 # Each title, and how many days ago it was last used.
 CONVERSATIONS = {
     "Set up the test database": 92,

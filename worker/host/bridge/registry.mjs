@@ -4,7 +4,6 @@ import fs from 'node:fs'
 import { activity, announce, logName } from './sessions.mjs'
 
 const STORABLE_ID = /^[\w-]+$/
-const CACHE_WRITES_AT_ONCE = 32
 
 const isFunction = (value) => typeof value === 'function'
 const without = (ids, dropped) => [...new Set(ids)].filter((id) => !dropped.has(id))
@@ -113,25 +112,37 @@ function merged(record, { identity, rows, replaced }) {
 async function editCache(ctx, forget, labels) {
   const table = ctx.get('sessionProjectionCache')?.table
   if (!table) return
-  for (const id of forget) await table.delete(id)
   const storable = labels.filter(({ header }) => STORABLE_ID.test(header.id))
   const { host, records } = table
-  if (!isFunction(host?.enqueue) || !isFunction(host.unit?.putRecord) || !(records instanceof Map)) {
+  if (!isFunction(host?.enqueue) || !isFunction(host.unit?.tableDir) || !(records instanceof Map)) {
+    for (const id of forget) await table.delete(id)
     for (const label of storable) await table.put(label.header.id, merged(table.get(label.header.id), label))
     return
   }
-  // `put` waits for each record's sync before it starts the next.
+  // In the table's own queue, without the two syncs that `put` spends on a record that dsh can rebuild.
   await host.enqueue(async () => {
-    const pending = storable.values()
-    const writer = async () => {
-      for (const label of pending) {
-        const record = merged(records.get(label.header.id), label)
-        await host.unit.putRecord(table.tableName, label.header.id, record)
-        records.set(label.header.id, record)
-      }
+    const folder = host.unit.tableDir(table.tableName)
+    fs.mkdirSync(folder, { recursive: true, mode: 0o700 })
+    for (const id of forget.filter((id) => STORABLE_ID.test(id))) {
+      fs.rmSync(`${folder}/${id}.json`, { force: true })
+      records.delete(id)
     }
-    await Promise.all(Array.from({ length: CACHE_WRITES_AT_ONCE }, writer))
+    for (const label of storable) {
+      const record = merged(records.get(label.header.id), label)
+      overwrite(`${folder}/${label.header.id}.json`, JSON.stringify({ version: host.unit.descriptor.version, record }))
+      records.set(label.header.id, record)
+    }
   })
+}
+
+function overwrite(file, text) {
+  const descriptor = fs.openSync(file, fs.constants.O_RDWR | fs.constants.O_CREAT, 0o600)
+  try {
+    const padding = Math.max(fs.fstatSync(descriptor).size - Buffer.byteLength(text), 0)
+    fs.writeFileSync(descriptor, text + ' '.repeat(padding))
+  } finally {
+    fs.closeSync(descriptor)
+  }
 }
 
 async function editSchedule(ctx, forget, added) {

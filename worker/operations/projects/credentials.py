@@ -4,7 +4,9 @@ Its entropy and keyword detectors are left out: they fire on every id and hash i
 Nothing is verified over the network.
 """
 
+import hashlib
 import re
+from collections import deque
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
@@ -36,11 +38,18 @@ _JSON_ESCAPE = re.compile(r"\\+([nrt\"])")
 WINDOW_CHARACTERS = 4000
 OVERLAP_CHARACTERS = 1000
 
+# Most of a short session is dsh's system prompt and tool list, the same in each.
+_clean: deque[bytes] = deque(maxlen=64)
+
 
 def first_credential(rows: Iterable[Event]) -> tuple[int, str] | None:
     """The seq and the kind of the first one. Never the secret itself."""
     for event in rows:
-        text = bytes(event.data).decode(errors="replace")
+        data = bytes(event.data)
+        digest = hashlib.blake2b(data, digest_size=16).digest()
+        if digest in _clean:
+            continue
+        text = data.decode(errors="replace")
         text = _JSON_ESCAPE.sub(lambda found: '"' if found[1] == '"' else "\n", text)
         if _MODEL_KEY.search(text):
             return max(event.seq, event.seq0), "model API key"
@@ -51,6 +60,8 @@ def first_credential(rows: Iterable[Event]) -> tuple[int, str] | None:
         for detector in _detectors():
             if any(any(detector.analyze_string(piece)) for piece in pieces):
                 return max(event.seq, event.seq0), detector.secret_type
+        if len(data) > WINDOW_CHARACTERS:
+            _clean.append(digest)
     return None
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from worker.catalog.scan import Depth
 from worker.catalog.session import Session
 from worker.core.errors import Contended, MustWait, Refusal, describe
 from worker.dsh import paths
@@ -28,7 +29,7 @@ def sync(work: Work, request: SyncProject) -> None:
     if not root.is_dir():
         raise Refusal(f"{root} no longer exists")
     with work.alone(f"project:{root}"):
-        work.catalog.refresh(thorough=work.cause != AUTOMATIC_CAUSE)
+        work.catalog.refresh(Depth.ARRIVALS if work.cause == AUTOMATIC_CAUSE else Depth.EVERYTHING)
         arrivals = _Round(work, request, root).run(may_import=True)
         if arrivals and not work.dry_run:
             # Notes what has just arrived, and exports the forks that divergence has made.
