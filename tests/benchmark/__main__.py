@@ -1,11 +1,14 @@
 """`python -m tests.benchmark [PART ...]` prints the tables of docs/performance.md."""
 
 import argparse
+import compileall
 import shutil
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import producers
+import worker
 from tests.benchmark import corpus, long_logs, pipeline
 from tests.benchmark.measure import Table
 from tests.benchmark.whole_homes import Cases
@@ -69,5 +72,7 @@ parser.add_argument("--sizes", nargs="+", type=int, default=[100, 10_000, 100_00
 arguments = parser.parse_args()
 if unknown := set(arguments.parts) - set(PARTS):
     parser.error(f"no such part: {', '.join(unknown)}")
+for package in (worker, producers):  # as an installation would have
+    compileall.compile_dir(package.__path__[0], quiet=1)
 for name in arguments.parts or PARTS:
     print(measure(name, arguments.sizes), flush=True)

@@ -64,7 +64,7 @@ class Table:
             case,
             beside,
             measured,
-            lambda seconds: f"**{_times(theirs / seconds)}** faster than {duration(theirs)}",
+            lambda seconds: _against(seconds, theirs),
         )
 
     def costs(self, case, beside, measured, bare):
@@ -86,6 +86,11 @@ class Table:
         rows = [["Case", "Beside", *columns], ["---"] * (len(columns) + 2)]
         rows += [[*key, *(cells.get(column, "") for column in columns)] for key, cells in self._cells.items()]
         return f"### {self.title}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def _against(seconds, theirs):
+    ratio, word = (theirs / seconds, "faster") if seconds <= theirs else (seconds / theirs, "slower")
+    return f"**{_times(ratio)} {word}** than {duration(theirs)}"
 
 
 def _times(ratio):

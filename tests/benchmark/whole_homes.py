@@ -24,6 +24,10 @@ CREATIONS = 20
 QUIET_SECONDS = 10
 
 
+def _cpu(processes):
+    return sum(sum(each.cpu_times()[:2]) for each in processes)
+
+
 class Cases:
     def __init__(self, table, steward, groups, model):
         self.table, self.steward, self.home, self.groups = table, steward, steward.home, groups
@@ -84,7 +88,8 @@ class Cases:
             "table": command(steward, "list", repeats=3),
             "doctor": command(steward, "doctor"),
         }
-        self.copying = bare.copy([self.logs[each] for each in self.batch], self.home.base / "copies")
+        batch = [self.logs[each] for each in self.batch]
+        self.copying = statistics.median(bare.copy(batch, self.home.base / "copies") for _ in range(3))
         moving = self._command("move", "--to", next(self._folders))
         table.costs("Batch move, command alone", "copy, sync, rename", moving, self.copying)
         return alone | {"move": moving}
@@ -127,12 +132,12 @@ class Cases:
         self.table.put("`run` after all of these", "", f"{peak:.0f} MB")
 
     def _idle(self, run):
-        processes = [psutil.Process(run.pid), *psutil.Process(run.pid).children()]
+        self._service = processes = [psutil.Process(run.pid), *psutil.Process(run.pid).children()]
 
         def cpu_during(act):
-            before = sum(sum(each.cpu_times()[:2]) for each in processes)
+            before = _cpu(processes)
             act()
-            return sum(sum(each.cpu_times()[:2]) for each in processes) - before
+            return _cpu(processes) - before
 
         def scan():
             hint = queues.envelope("file-changed", everything=True)
@@ -143,7 +148,9 @@ class Cases:
         quiet = cpu_during(lambda: time.sleep(QUIET_SECONDS)) / QUIET_SECONDS
         share = quiet + max(cpu_during(scan) - quiet * QUIET_SECONDS / 2, 0) / Settings().scan_seconds
         megabytes = sum(each.memory_info().rss for each in processes) / 1e6
-        self.table.put("Idle `run` and its Redis", "", f"{share:.2%} of a core, {megabytes:.0f} MB")
+        self.table.put(
+            "Idle `run`, its observer and its Redis", "", f"{share:.2%} of a core, {megabytes:.0f} MB"
+        )
 
     def _auto_archive(self, path, creations):
         workspace, times = self.dsh.workspace(path), []
@@ -170,7 +177,6 @@ class Cases:
             moving = self._through(via, {"kind": "move", "ids": ids, "to": target}, "move", "--to", target)
             table.costs(f"Batch move, {via}", "copy, sync, rename", moving, self.copying)
             table.faster(f"Batch move, {via}", "dsh moving", moving, self.moving)
-            time.sleep(1)
             table.faster(
                 f"Batch archive, {via}",
                 "dsh archiving",
@@ -227,10 +233,22 @@ class Cases:
         )
 
     def _through(self, via, request, *words):
-        os.sync()
+        self._settle()
         if via == "command":
             return self._command(*words)
         return (self.running.queue if via == "queue" else self.running.http)(request)
+
+    def _settle(self):
+        """Lets what the last case set off come to its end."""
+        os.sync()
+        processes = [psutil.Process(self.dsh.process.pid), *self._service]
+
+        def is_quiet():
+            before = _cpu(processes)
+            time.sleep(0.3)
+            return _cpu(processes) - before < 0.025
+
+        until(is_quiet, 600)
 
     def _command(self, *words):
         return command(self.steward, *words, "--json", stdin="\n".join(self.batch))

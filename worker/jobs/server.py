@@ -68,6 +68,7 @@ class PrivateServer:
             "unixsocket": sockets.reserve(self._home.redis_socket),
             "unixsocketperm": "600",
             "appendonly": "yes",
+            "auto-aof-rewrite-min-size": "1mb",  # each start replays the file
             "save": "",
             "loglevel": "warning",
         }

@@ -1,8 +1,9 @@
 """Takes hold of sessions with their subagent children, for a move or a delete."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 from worker.catalog.scan import Depth
@@ -15,6 +16,10 @@ from worker.operations.work import Work
 
 # Each session in a part holds a file open, and is out of dsh's sight for some milliseconds.
 PART_SESSIONS = 500
+LARGE_PART_SESSIONS = 100
+TURN_WAIT_SECONDS = 1
+
+_large_part = threading.Lock()
 
 T = TypeVar("T")
 Family = list[Session]  # the parent first
@@ -32,15 +37,30 @@ def seized(
     later: Callable[[list[str]], Task],
 ) -> Iterator[tuple[Transaction, list[Family]]]:
     """Yields the admitted families, locked, closed in dsh and under lease. Busy ones wait as `later`."""
-    ids = work.without_result(ids)
-    locked = {*ids, *_members(_families(work, ids))}
-    with work.locked(locked), transaction(work) as current:
+    with _turn(work, ids), ExitStack() as held:
+        ids = work.without_result(ids)
+        locked = {*ids, *_members(_families(work, ids))}
+        held.enter_context(work.locked(locked))
+        current = held.enter_context(transaction(work))
         families = admit(_stored(work, work.without_result(ids)))
         if not locked.issuperset(_members(families)):
             raise Contended("a subagent child has appeared")
         if families and not work.dry_run:
             families = _closed(work, current, families, later)
         yield current, families
+
+
+@contextmanager
+def _turn(work: Work, ids: list[str]) -> Iterator[None]:
+    """Two large parts in one process run slower than one after the other. Other workers still take a share."""
+    is_large = len(ids) >= LARGE_PART_SESSIONS and not work.dry_run
+    if is_large and not _large_part.acquire(timeout=TURN_WAIT_SECONDS):
+        raise Contended("another part is running")  # which frees this thread for other jobs
+    try:
+        yield
+    finally:
+        if is_large:
+            _large_part.release()
 
 
 def _stored(work: Work, ids: list[str]) -> list[Family]:
