@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from tests.support.dsh import DshError
 from tests.support.pages import open_dsh, sidebar
-from tests.support.processes import until
+from tests.support.processes import until, with_hook
 
 
 def working_directory(shown):
@@ -88,6 +88,21 @@ def test_a_busy_conversation_moves_when_it_is_free_even_after_a_worker_restart(h
     until(lambda: steward.job(waiting["job"])["state"] == "done")
     assert "queued behind it" in dsh.prompt(busy, "and now?")
     assert home.header(busy)["cwd"] == beta
+
+
+def test_a_move_ends_well_when_dsh_is_killed_in_the_middle_of_it(home, steward, bridged):
+    dsh, beta = bridged, home.project("beta")
+    session = dsh.create(home.project("alpha"), "before the crash")
+    kill_dsh = with_hook(f"""
+import os, signal, sys
+def hook(event, arguments):
+    if event == "os.rename" and "parked" in str(arguments[1]) and os.path.isdir(arguments[0]):
+        os.kill({dsh.process.pid}, signal.SIGKILL)
+sys.addaudithook(hook)""")
+    steward("move", session, "--to", beta, "--patience", 30, prefix=kill_dsh)
+    assert dsh.process.wait(10) < 0
+    assert dsh.start().title(session) == "before the crash" and home.members(beta) == [session]
+    assert working_directory(dsh.prompt(session, "and now?")) == beta
 
 
 def test_a_renamed_project_takes_children_forks_and_archived_sessions_along(home, steward, bridged):

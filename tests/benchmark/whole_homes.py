@@ -19,7 +19,6 @@ from tests.support.processes import until
 from worker.core.settings import Settings
 
 BATCH = 1000
-DSH_SAMPLE = 1000  # of the sessions that dsh reads; its time is scaled to all of them
 CREATIONS = 20
 QUIET_SECONDS = 10
 
@@ -95,12 +94,12 @@ class Cases:
         return alone | {"move": moving}
 
     def _reading(self, alone):
-        table, sample = self.table, list(self.logs)[:DSH_SAMPLE]
+        table, ids = self.table, list(self.logs)
         self.listing = timed(self.dsh.rows, 3)
         table.faster("`list --json`", "`session/list`", alone["list"], self.listing)
         table.faster("`list`", "`session/list`", alone["table"], self.listing)
-        if self.home.log(sample[0]).name == homes.log_name(4):
-            reading = self._baseline("read", ids=sample) * len(self.logs) / len(sample)
+        if self.home.log(ids[0]).name == homes.log_name(4):
+            reading = self._baseline("read", ids=ids)
             table.faster("`doctor`", "dsh reading", alone["doctor"], reading)
             self.moving = self._baseline("move", ids=self.dsh_batch, to=next(self._folders))
             table.faster("Batch move, command alone", "dsh moving", alone["move"], self.moving)

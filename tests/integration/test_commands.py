@@ -60,6 +60,12 @@ def test_ids_come_from_standard_input_however_the_list_was_saved(home, steward, 
     assert [result["id"] for result in found["results"]] == ids
 
 
+def test_a_stray_word_in_a_list_is_never_taken_for_a_prefix(home, steward):
+    meant, _ = home.add(), home.add(id="session-14ab0000-0000-0000-0000-000000000000")
+    assert "line 2" in steward("archive", stdin=f"id,messages\n{meant},14\n", status=2).stderr
+    assert home.archived() == set()
+
+
 def test_a_dry_run_of_any_change_changes_nothing(home, steward):
     kept, hidden = home.add(days=2), home.add()
     home.add()

@@ -3,6 +3,8 @@ import os
 import shutil
 import time
 
+import psutil
+
 from tests.support import damage, homes
 from tests.support.processes import stop, until
 
@@ -119,6 +121,17 @@ def test_the_first_use_of_a_blank_session_sweeps_as_a_creation_does(home, stewar
     time.sleep(0.3)
     home.append(blank, homes.turn(1, "first words"))
     until(lambda: home.archived() == {old})
+
+
+def test_a_watcher_whose_observer_is_killed_starts_another(home, steward):
+    watcher = steward.serve("watch")
+    steward.serve("worker")
+    (observer,) = [
+        each for each in psutil.Process(watcher.pid).children() if "producers.observer" in each.cmdline()
+    ]
+    observer.kill()
+    created = home.add()
+    assert until(lambda: steward.audit("--session", created))[0]["event"] == "session.created"
 
 
 def test_the_scan_finds_what_the_watcher_cannot_see(home, steward):

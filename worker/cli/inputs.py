@@ -21,6 +21,8 @@ OPEN_FILES = 8192  # each lease is an open file, and macOS starts a process with
 
 _AGE = re.compile(r"(\d{1,6})\s*([smhdw])")
 _AGE_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+_SHORT_PREFIX = re.compile(r"[0-9a-f]{1,7}", re.IGNORECASE)
 _ID_IN_TEXT = re.compile(r"[^\s,;，；、\"'“”‘’\[\]\ufeff\u200b\x1a]+")
 
 
@@ -40,13 +42,9 @@ def open_home(arguments: Namespace, *, recover: bool = True) -> Steward:
     return steward
 
 
-def reads_standard_input(arguments: Namespace) -> bool:
-    return "-" in arguments.ids or not arguments.ids
-
-
 def ids(arguments: Namespace) -> list[str]:
     given = [name for name in arguments.ids if name != "-"]
-    if not reads_standard_input(arguments):
+    if given and "-" not in arguments.ids:
         return given
     if not arguments.ids and sys.stdin.isatty():
         raise UsageError("give at least one ID, or pipe them in")
@@ -59,9 +57,22 @@ def ids(arguments: Namespace) -> list[str]:
         raise UsageError("standard input is not UTF-8 text; save the list of ids as UTF-8") from None
     if "\0" in text:
         raise UsageError("standard input holds NUL bytes; save the list of ids as UTF-8")
-    lines = [line for line in text.splitlines() if not line.lstrip().startswith("#")]
-    if not (found := given + [name for line in lines for name in _ID_IN_TEXT.findall(line)]):
+    if not (found := given + _ids_in(text)):
         raise UsageError("give at least one ID; standard input held none")
+    return found
+
+
+def _ids_in(text: str) -> list[str]:
+    found = []
+    for number, line in enumerate(_COLOUR.sub("", text).splitlines(), 1):
+        words = _ID_IN_TEXT.findall(line.partition("#")[0])
+        # A stray "14" or "face" from a heading or a second column would name some session by its prefix.
+        if stray := next(filter(_SHORT_PREFIX.fullmatch, words), None):
+            raise UsageError(
+                f"line {number} of standard input has {stray!r}, which may or may not be meant as an id; "
+                "give only ids, each with at least 8 characters"
+            )
+        found += words
     return found
 
 

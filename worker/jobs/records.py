@@ -32,7 +32,8 @@ SELECT id, kind, cause,
                     ELSE 'queued' END
         FROM tasks WHERE job = jobs.id)),
     created_at, finished_at,
-    (SELECT count(*) FROM results WHERE job = jobs.id), total,
+    (SELECT count(*) FROM results WHERE job = jobs.id),
+    (SELECT count(*) FROM results WHERE job = jobs.id AND outcome = 'done'), total,
     (SELECT max(waiting_for) FROM tasks WHERE job = jobs.id), error
 FROM jobs
 """
@@ -46,6 +47,7 @@ class Job(Struct):
     created_at: int
     finished_at: int | None
     finished: int  # how many ids have a result
+    succeeded: int
     total: int | None
     waiting_for: str | None
     error: str | None

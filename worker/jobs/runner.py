@@ -132,6 +132,8 @@ def _end_job(work: Work) -> None:
     worst: Outcome = "failed" if "failed" in seen else "refused" if "refused" in seen else "done"
     outcome = stopped_as or worst
     state.run("UPDATE jobs SET outcome = ?, finished_at = ? WHERE id = ?", outcome, now_ms(), work.job)
+    if outcome == "done":  # only a retry needs the request, which may hold a title or a first message
+        state.run("UPDATE jobs SET request = '' WHERE id = ?", work.job)
     if seen or error or work.cause not in records.AUTOMATIC_CAUSES:
         work.steward.audit.add(
             [Event("job.finished", None, work.job, work.cause, outcome, error, work.action)]

@@ -13,10 +13,10 @@ const nothing = () => h('p', { className: 'muted' }, t('Nothing yet.'))
 const shortId = (id) => h('code', { title: id }, id?.replace(/^session-(.{8}).{28}$/, '$1'))
 
 function jobsTable(jobs) {
-  const action = ({ id, kind, finished_at, finished }) => {
+  const action = ({ id, kind, finished_at, succeeded }) => {
     if (!finished_at) return button(`cancel:${id}`, t('Cancel'), () => post(`jobs/${id}/cancel`, {}))
     const undo = () => perform({ kind: 'undo', job: id }, undefined, { undoable: false })
-    return finished > 0 && UNDOABLE.includes(kind) && button(`undo:${id}`, t('Undo'), undo)
+    return succeeded > 0 && UNDOABLE.includes(kind) && button(`undo:${id}`, t('Undo'), undo)
   }
   const line = (job) => {
     const total = Math.max(job.total ?? 0, job.finished)
