@@ -2,6 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections import deque
 
 from watchdog import events
 from watchdog.events import FileSystemEvent, FileSystemEventHandler
@@ -40,17 +41,23 @@ class Handler(FileSystemEventHandler, ABC):
 
 
 class SessionsHandler(Handler):
-    def __init__(self, backlog: Backlog, sessions: str, staging_name: str) -> None:
+    def __init__(self, backlog: Backlog, sessions: str, staging_name: str, arrivals: deque[str]) -> None:
         super().__init__(backlog)
         self._prefix = sessions + "/"
         self._staging_name = staging_name
+        self._arrivals = arrivals  # the session folders that were made or moved in
 
     def interpret(self, event: FileSystemEvent, paths: list[str]) -> None:
-        places = [path.removeprefix(self._prefix).split("/") for path in paths]
+        # A name that is not text is not dsh's, and could not be sent. The doctor still sees it.
+        places = [
+            name.split("/") for path in paths if (name := path.removeprefix(self._prefix)).isprintable()
+        ]
+        has_arrived = isinstance(event, events.DirCreatedEvent | events.DirMovedEvent)
+        if has_arrived and places and len(places[-1]) == 2 and places[-1][0] != self._staging_name:
+            self._arrivals.append("/".join(places[-1]))
         if any(parts[0] == self._staging_name for parts in places):
             return  # the worker's own change, which it records by itself
-        # A name that is not text is not dsh's, and could not be sent. The scan and the doctor still see it.
-        for parts in (parts for parts in places if "".join(parts).isprintable()):
+        for parts in places:
             is_log = parts[-1].endswith(LOG_SUFFIXES)
             if len(parts) == 1 and event.is_directory and not isinstance(event, events.DirCreatedEvent):
                 self.backlog.add(FILE_CHANGED, Hint(everything=True))

@@ -8,21 +8,18 @@ import os
 import sys
 import threading
 import time
+from collections import deque
 
 import msgspec
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
-from watchdog.observers.inotify_move_event_grouper import InotifyMoveEventGrouper
 
-from producers import handlers
+from producers import handlers, inotify
 from producers.backlog import Backlog
 from producers.messages import FILE_CHANGED, Hint, Roots
 
 # After a quiet spell the first change goes out at once. What follows it is gathered for this long.
 COALESCE_SECONDS = 0.02
-# watchdog holds every event back for half a second after a rename, to pair its halves, and searches
-# all that it holds at each one. A pair that is missed only gives two hints in place of one.
-PAIRING_SECONDS = 0.005
 
 
 class Watches:
@@ -30,13 +27,14 @@ class Watches:
         self._backlog = backlog
         self._observer = Observer()
         self._observer.start()
+        self._arrivals: deque[str] = deque()
         self._watches: dict[tuple[str, int], ObservedWatch | None] = {}
 
     def follow(self, roots: Roots) -> None:
         """A root may not exist yet, and git may remove one and make it again."""
         sessions = os.path.realpath(roots.sessions)
         wanted: dict[str, handlers.Handler] = {
-            sessions: handlers.SessionsHandler(self._backlog, sessions, roots.staging_name),
+            sessions: handlers.SessionsHandler(self._backlog, sessions, roots.staging_name, self._arrivals),
             os.path.realpath(roots.storages): handlers.StoragesHandler(self._backlog),
         }
         for project, folder in roots.projects.items():
@@ -53,6 +51,15 @@ class Watches:
         for root in present - self._watches.keys():
             self._watches[root] = self._watch(root[0], wanted[root[0]])
             self._backlog.add(FILE_CHANGED, Hint(everything=True))
+        self._rewatch_arrivals(sessions)
+
+    def _rewatch_arrivals(self, sessions: str) -> None:
+        """The hint covers whatever was written there while no watch was."""
+        if folders := list({self._arrivals.popleft() for _ in range(len(self._arrivals))}):
+            for emitter in self._observer.emitters:
+                if emitter.watch.path == sessions:
+                    inotify.rewatch(emitter, (f"{sessions}/{folder}" for folder in folders))
+            self._backlog.add(FILE_CHANGED, Hint(folders=folders))
 
     def _watch(self, path: str, handler: handlers.Handler) -> ObservedWatch | None:
         recursive = not isinstance(handler, handlers.StoragesHandler)
@@ -76,12 +83,7 @@ def _report(backlog: Backlog) -> None:
 
 
 def main() -> None:
-    if (
-        sys.platform == "linux"
-    ):  # watchdog's threads only pass events along, at a third of the cost on one core
-        cores = sorted(os.sched_getaffinity(0))
-        os.sched_setaffinity(0, [cores[os.getpid() % len(cores)]])
-    InotifyMoveEventGrouper.delay = PAIRING_SECONDS
+    inotify.tune()
     backlog = Backlog()
     watches = Watches(backlog)
     for number, line in enumerate(sys.stdin.buffer):

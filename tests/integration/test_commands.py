@@ -43,7 +43,9 @@ def test_ids_of_every_shape_work_and_one_refusal_stops_nothing(home, steward):
     home.add(id="twin-1"), home.add(id="twin-2")
     found = steward.json("archive", "7", *ids[1:], "twin", "absent", status=1)["results"]
     errors = {result["id"]: result["error"] for result in found if not result["ok"]}
-    assert "ambiguous" in errors.pop("twin") and errors == {"absent": "no session has this id"}
+    assert (
+        "ambiguous" in errors.pop("twin") and "no session has this id" in errors.pop("absent") and not errors
+    )
     assert home.archived() == set(ids)
     steward("delete", *ids, "--yes")
     steward("trash", "restore", *ids)
@@ -109,6 +111,8 @@ def test_each_kind_of_bad_start_gets_one_clear_line(home, steward):
     session, url = home.add(), f"redis://:hunter2@127.0.0.1:{free_port()}"
     for words, env, status, expected in (
         (["--home", home.base / "absent", "list"], {}, 1, "no dsh home at"),
+        (["--home", home.sessions, "doctor"], {}, 1, f"did you mean {home.root}?"),
+        (["archive", ""], {}, 2, "is empty"),
         (["list"], {"DSH_STEWARD_MAX_SESSION": "5"}, 2, "did you mean 'max_sessions'"),
         (["sweep", "--max-sessions", "many"], {}, 2, "--max-sessions"),
         (["archive", session], {"DSH_STEWARD_REDIS_URL": url}, 1, "Redis at redis://127.0.0.1"),

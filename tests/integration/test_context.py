@@ -136,6 +136,7 @@ def test_each_refusal_writes_nothing(home, steward):
         (3, spoilt, "damaged"),
     ):
         assert reason in steward.error("relocate", source, "--seq", seq, "--into", target)
+    assert "no session uses it" in steward.error("new", "alpha", "--preset", "standrad")
     assert "visible character" in steward.error("rename", fine, " \x1b[1m ")
     assert "not an existing directory" in steward.error("new", home.base / "absent")
     assert home.snapshot() == before

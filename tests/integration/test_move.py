@@ -3,12 +3,15 @@ import json
 import os
 import shutil
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
 from tests.support import damage, homes
 from tests.support.processes import until, with_hook
+from worker.catalog.catalog import Catalog
+from worker.core.home import Home
 
 
 def failing(event, suffix, code):
@@ -241,3 +244,21 @@ def test_timed_removal_counts_from_archiving_or_deleting_and_is_capped(home, ste
 
     assert run_once(delete_archived_after_days=1e-6, empty_trash_after_days=1) == (2, 2)
     assert run_once(delete_archived_after_days=1, empty_trash_after_days=1e-6) == (2, 0)
+
+
+@pytest.mark.parametrize("count", [1, 300])
+def test_sessions_are_still_watched_after_a_move_and_a_return_from_the_trash(home, steward, count):
+    ids = [home.add(attach=False) for _ in range(count)]
+    run = steward.serve("run")
+    catalog = Catalog(Home(home.root))  # read without a refresh, so it shows only what the watcher reported
+    for number, commands in enumerate(
+        [[("move", "--to", home.project(name))] for name in "abab"]
+        + [[("archive",), ("delete", "--yes"), ("trash", "restore")]]
+    ):
+        for words in commands:
+            steward(*words, *ids)
+        time.sleep(1)
+        for session in ids:
+            home.append(session, homes.titled(f"round {number}"))
+        until(lambda number=number: {each.title for each in catalog.sessions()} == {f"round {number}"}, 15)
+    assert "Warning" not in run.output()

@@ -33,7 +33,7 @@ def test_only_added_projects_are_mirrored_and_add_says_what_that_means(home, ste
     members = [session, home.add_child(session, "shop"), home.add("shop/src/app", parentSession=session)]
     outside = home.add("shop-2")
     git(shop, "init")
-    assert "`project add` it first" in steward.error("project", "sync", shop)
+    assert "has not been added" in steward.error("project", "sync", shop)
     assert "Whole transcripts" in steward("project", "add", shop).stderr
     assert "overlaps" in steward.error("project", "add", home.project("shop/src"))
     steward("project", "sync", shop)

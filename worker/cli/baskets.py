@@ -42,15 +42,19 @@ def untake(arguments: Namespace) -> None:
 
 def drop(arguments: Namespace) -> None:
     steward = inputs.open_home(arguments)
-    name = _name(steward, arguments.name)
+    if not (given := arguments.name or arguments.basket):
+        raise UsageError("name the basket to drop; `basket show` lists them")
+    name = _name(steward, given)
+    if not (picks := basket.picks(steward.state, name)):
+        output.note(f"There was nothing in a basket called {name}; `basket show` lists them.")
     if not arguments.dry_run:
-        basket.remove(steward.state, name, basket.picks(steward.state, name))
+        basket.remove(steward.state, name, picks)
     _print(arguments, steward, name, [])
 
 
 def show(arguments: Namespace) -> None:
     steward = inputs.open_home(arguments)
-    if given := getattr(arguments, "name", None):
+    if given := getattr(arguments, "name", None) or getattr(arguments, "basket", None):
         name = _name(steward, given)
         _print(arguments, steward, name, basket.picks(steward.state, name))
     elif arguments.json:

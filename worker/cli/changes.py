@@ -2,15 +2,22 @@
 
 from argparse import Namespace
 
+from worker.catalog.session import Session
 from worker.cli import inputs, output
 from worker.cli.submitting import run
 from worker.core.errors import UsageError
 from worker.operations import requests
+from worker.operations.steward import Steward
 
 
 def sweep(arguments: Namespace) -> int:
     steward = inputs.open_home(arguments)
-    return run(arguments, steward, requests.Sweep.under(steward.settings))
+    status = run(arguments, steward, requests.Sweep.under(steward.settings))
+    if not arguments.json and (opened := steward.door.presence().open):
+        output.note(
+            f"{len(opened)} open in dsh, which keeps a session open until it exits, and so never swept."
+        )
+    return status
 
 
 def archive(arguments: Namespace) -> int:
@@ -33,7 +40,9 @@ def move(arguments: Namespace) -> int:
 
 def delete(arguments: Namespace) -> int:
     steward, ids = inputs.open_home(arguments), inputs.ids(arguments)
-    inputs.confirm(arguments, f"Put {_sessions(ids)} in the trash, with any subagent children?")
+    inputs.confirm(
+        arguments, f"Put {_sessions(ids, _title_of(steward, ids))} in the trash, with any subagent children?"
+    )
     return run(arguments, steward, requests.Delete(ids, confirm=True))
 
 
@@ -70,5 +79,13 @@ def rename(arguments: Namespace) -> int:
     return run(arguments, inputs.open_home(arguments), requests.Rename(arguments.id, arguments.title))
 
 
-def _sessions(ids: list[str]) -> str:
-    return output.one_line(ids[0]) if len(ids) == 1 else f"{len(ids)} sessions"
+def _title_of(steward: Steward, ids: list[str]) -> str | None:
+    """So that the user can see what a prefix stands for."""
+    from worker.operations import naming
+
+    found = naming.sessions_named(steward.catalog, ids)[ids[0]] if len(ids) == 1 else None
+    return f"{found.id} ({found.title or 'untitled'})" if isinstance(found, Session) else None
+
+
+def _sessions(ids: list[str], described: str | None = None) -> str:
+    return output.one_line(described or ids[0]) if len(ids) == 1 else f"{len(ids)} sessions"

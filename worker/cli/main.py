@@ -27,7 +27,10 @@ def main() -> NoReturn:
     if os.name != "posix":
         sys.exit("dsh-steward: dsh's lease cannot be taken on Windows itself; run dsh and this tool in WSL")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that both unwind in the same way
-    sys.exit(_run(arguments))
+    try:
+        sys.exit(_run(arguments))
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
 
 
 def _run(arguments: Namespace) -> int:
@@ -43,8 +46,6 @@ def _run(arguments: Namespace) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader has seen enough
         return 0
-    except KeyboardInterrupt:
-        return INTERRUPTED
     except UnicodeError:
         output.note("dsh-steward: an argument or a path is not valid UTF-8")
         return USAGE

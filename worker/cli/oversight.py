@@ -28,6 +28,8 @@ def status(arguments: Namespace) -> int:
             output.say(f"{label:<10}{text}")
         for job in found.waiting:
             output.say(f"{'Waiting':<10}{job.id} ({job.kind}): {job.waiting_for}")
+        if found.waiting and not found.workers:
+            output.say("That is as of the last try. `dsh-steward run` or `jobs wait JOB` tries again.")
     return exits.FAILED if found.failing().intersection(arguments.check or DEFAULT_CHECKS) else exits.DONE
 
 

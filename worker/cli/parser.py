@@ -107,6 +107,11 @@ def _add_times(parser: Parser) -> None:
     parser.add_argument("--until", metavar="TIME", help="the same; a date includes its whole day")
 
 
+def _add_basket_name(parser: Parser) -> None:
+    parser.add_argument("name", nargs="?", metavar="NAME", help="a name, or a conversation's id")
+    parser.add_argument("--basket", metavar="NAME", help="the same")
+
+
 def _services(commands: _Commands) -> None:
     run = commands.plain("run", "services.run", "watch the home, run jobs and serve the panel")
     worker = commands.plain("worker", "services.work", "run jobs only")
@@ -133,6 +138,7 @@ def _reading(commands: _Commands) -> None:
     listing.add_argument(
         "--query", "-q", metavar="Q", help="text in the title, id, path or workspace's title"
     )
+    listing.add_argument("--ids", action="store_true", help="print only ids, to pipe into another command")
     listing.add_argument("--state", choices=("archived", "running", "open", "closed"))
     show = commands.plain("show", "reading.show", "print a session's messages with their seq")
     show.add_argument("id", metavar="ID")
@@ -202,8 +208,8 @@ def _writing(commands: _Commands) -> None:
             "--basket", metavar="NAME", help="a name, or a conversation's id (default: ID's own)"
         )
     show = basket.plain("show", "baskets.show", "show a basket and its size, or list them all")
-    show.add_argument("name", nargs="?", metavar="NAME")
-    basket.change("drop", "baskets.drop", "empty a basket", is_job=False).add_argument("name", metavar="NAME")
+    _add_basket_name(show)
+    _add_basket_name(basket.change("drop", "baskets.drop", "empty a basket", is_job=False))
 
 
 def _projects(commands: _Commands) -> None:

@@ -1,5 +1,6 @@
 """`project`."""
 
+import os
 from argparse import Namespace
 from pathlib import Path
 
@@ -44,6 +45,7 @@ def status(arguments: Namespace) -> None:
         if given
         else map(Path, manage.roots(steward))
     )
+    steward.catalog.refresh()
     found = [manage.status(steward, root) for root in roots]
     if arguments.json:
         output.as_json(found)
@@ -51,12 +53,17 @@ def status(arguments: Namespace) -> None:
     if not found:
         output.note("No project carries its sessions. `dsh-steward project add DIR` starts that.")
     for project in found:
+        if not os.path.isdir(project.root):
+            output.say(f"{project.root} no longer exists. If it was renamed, `project add` its new path.")
+            continue
         pending = (
             "not in a git repository"
             if project.uncommitted is None
             else f"{len(project.uncommitted)} uncommitted"
         )
-        output.say(f"{project.root}: {len(project.sessions)} sessions, {pending}")
+        output.say(
+            f"{project.root}: {len(project.sessions)} sessions, {project.not_exported} to export, {pending}"
+        )
         titles = steward.catalog.with_ids(project.sessions)
         for session_id in project.sessions:
             title = titles[session_id][0].title if session_id in titles else "(not in this home)"

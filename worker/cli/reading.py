@@ -42,6 +42,8 @@ def list_sessions(arguments: Namespace) -> None:
         rows, hidden = visible, len(rows) - len(visible)
     if arguments.json:
         output.as_json(rows)
+    elif arguments.ids:
+        sys.stdout.writelines(output.one_line(row.id) + "\n" for row in rows)
     else:
         print_sessions(listing, rows, everything)
         if hidden:
@@ -88,10 +90,17 @@ def show(arguments: Namespace) -> None:
         return
     if arguments.markdown:
         output.say(f"# {session.title or session.id}")
+    message = None
     for message in found:
         heading = f"{message.role} · seq {message.seq} · {output.when(message.time)}"
         print(f"\n## {heading}\n" if arguments.markdown else f"── {heading}")
         print(output.safe(message.text), end="\n" if arguments.markdown else "\n\n")
+    if message is None:
+        output.note(
+            "No messages."
+            if not (arguments.first or arguments.final)
+            else "No message has a seq in that range."
+        )
 
 
 def _print_array(messages: "Iterable[Message]") -> None:

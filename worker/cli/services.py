@@ -72,7 +72,7 @@ def _start_worker(
     observe.observe(steward)
     stack.enter_context(parts.working(steward, connection))
     settings = steward.settings
-    on = f"Auto-archive is on: each new session leaves at most {settings.max_sessions} in a workspace."
+    on = f"Auto-archive is on: {settings.max_sessions} sessions a workspace. Open ones are never archived."
     _announce(
         arguments,
         "auto_archive",

@@ -5,7 +5,10 @@ import sys
 from argparse import Namespace
 from collections import Counter
 
+import msgspec
+
 from worker.cli import exits, output
+from worker.core.errors import UsageError
 from worker.jobs import doorbell, presence, records
 from worker.jobs.client import Client
 from worker.jobs.records import Job
@@ -20,6 +23,8 @@ UNDOABLE = ("session.archived", "session.restored", "session.moved", "session.de
 
 
 def run(arguments: Namespace, steward: Steward, request: Request) -> int:
+    if "" in (*getattr(request, "ids", ()), *msgspec.structs.astuple(request)):
+        raise UsageError("an id, a title or another argument is empty text")
     request = requests.parse(requests.encode(request))  # the limits that any other surface meets
     if arguments.dry_run:
         return _rehearse(arguments, steward, request)

@@ -39,6 +39,11 @@ class Home:
             raise StewardError(
                 f"no dsh home at {root}: start dsh once, pass --home, or try `dsh-steward demo`"
             )
+        if not (root / "sessions").exists() and (
+            inner := next(root.glob("--*--"), None) or next(root.glob(".dsh"), None)
+        ):
+            meant = inner if inner.name == ".dsh" else root.parent
+            raise StewardError(f"{root} is not a dsh home; did you mean {meant}?")
         return cls(root)
 
     @cached_property

@@ -18,6 +18,8 @@ from worker.operations.results import Result
 from worker.operations.transaction import transaction
 from worker.operations.work import Work
 
+BUILT_IN_PRESETS = ("standard", "minimal", "ptc", "cordis")
+
 
 def new(work: Work, request: New) -> None:
     cwd = naming.directory_named(work.registry(), request.directory)
@@ -25,8 +27,8 @@ def new(work: Work, request: New) -> None:
     bridge = next((each for each in work.steward.door.bridges() if each.greeting.registry == "ready"), None)
     if request.first_message and bridge is None:
         raise Refusal("a first message needs a running dsh with the bridge")
-    if request.preset and bridge and request.preset not in (offered := bridge.presets() or [request.preset]):
-        raise Refusal(f"dsh has no preset {request.preset!r}; it has {', '.join(offered)}")
+    if request.preset:
+        _require_preset(work, request.preset, bridge.presets() if bridge else None)
     # The sidebar hides a blank session, so one that has nothing in it yet gets an empty turn.
     is_blank = request.blank or request.first_message is not None
     result = Result(id_for(work), "session.created", after=cwd)
@@ -39,6 +41,21 @@ def new(work: Work, request: New) -> None:
     )
     if bridge and request.first_message and not work.dry_run:
         bridge.prompt(result.id, request.first_message, request_id=work.job)
+
+
+def _require_preset(work: Work, preset: str, offered: list[str] | None) -> None:
+    """dsh cannot open a session whose preset it lacks. If it cannot be asked, one in use is safe too."""
+    if offered is not None:
+        if preset not in offered:
+            raise Refusal(f"dsh has no preset {preset!r}; it has {', '.join(offered)}")
+    elif preset not in BUILT_IN_PRESETS:
+        work.catalog.refresh(Depth.ARRIVALS)
+        details = work.catalog.details(session.folder for session in work.catalog.sessions()).values()
+        if not any(detail.header and detail.header.agent_preset == preset for detail in details):
+            raise Refusal(
+                f"the preset {preset!r} is not one of {', '.join(BUILT_IN_PRESETS)}, and no session uses it; "
+                "start dsh with the bridge, so that it can be asked"
+            )
 
 
 def id_for(work: Work) -> str:

@@ -52,7 +52,7 @@ def seized(
 
 @contextmanager
 def _turn(work: Work, ids: list[str]) -> Iterator[None]:
-    """Two large parts in one process run slower than one after the other. Other workers still take a share."""
+    """In one process, two large parts are quicker one after the other. Other workers take a share."""
     is_large = len(ids) >= LARGE_PART_SESSIONS and not work.dry_run
     if is_large and not _large_part.acquire(timeout=TURN_WAIT_SECONDS):
         raise Contended("another part is running")  # which frees this thread for other jobs

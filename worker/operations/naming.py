@@ -61,7 +61,7 @@ def _only(name: str, found: list[Session]) -> Session | Refusal:
     if len(found) == 1:
         return found[0]
     if not found:
-        return Refusal("no session has this id")
+        return Refusal("no session has this id (`trash list` shows deleted ones)")
     ids = sorted({session.id for session in found})
     if len(ids) == 1:
         return Refusal("this id is stored twice; run `dsh-steward doctor`")

@@ -16,7 +16,7 @@ def relocate(work: Work, request: Relocate) -> None:
     if (request.to is None) == (request.into is None):
         raise Refusal("give one target: a workspace for a new conversation, or an existing conversation")
     if not request.picks:
-        raise Refusal("nothing is selected")
+        raise Refusal("nothing is selected; name messages by their seq, or fill the basket first")
     if not work.has_succeeded():
         chosen = excerpts.gather(work.steward, request.picks)
         if request.to:

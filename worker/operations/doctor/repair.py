@@ -135,7 +135,11 @@ def _rebuilt(work: Work, current: Transaction, copy: Copy, compressed: bool) -> 
 def _repair_registry(work: Work, survey: Survey, shelf: Path) -> None:
     kinds = {finding.kind for finding in survey.general}
     is_broken = "registry" in kinds
-    if "registry-version" in kinds or not (is_broken or survey.stale_ids):
+    quarantined = {
+        each for each, copies in survey.copies.items() if _needs_repair(copies) and not _best(copies)
+    }
+    gone = survey.stale_ids | quarantined
+    if "registry-version" in kinds or not (is_broken or gone):
         return
     try:
         work.require_door()
@@ -143,13 +147,16 @@ def _repair_registry(work: Work, survey: Survey, shelf: Path) -> None:
         if is_broken:
             raise MustWait(f"stop dsh, so that its registry can be mended ({wait})") from None
         return  # stale ids are harmless, and not worth a wait
-    with work.locked(survey.stale_ids):
+    with work.locked(gone):
         work.catalog.refresh()
-        stale = sorted(survey.stale_ids - work.catalog.with_ids(survey.stale_ids).keys())
+        stale = sorted(gone - work.catalog.with_ids(gone).keys())
         change = _mending(work, survey) if is_broken else Change()
         change.forget = stale
         results = [Result(REGISTRY_ID, "store.repaired", reason="registry")] if is_broken else []
-        results += [Result(session_id, "session.forgotten", reason="stale-id") for session_id in stale]
+        results += [
+            Result(each, "session.forgotten", reason="stale-id", follower=each in quarantined)
+            for each in stale
+        ]
         path = registry_file(work.home.storages)
         if results and path.exists() and not work.dry_run:
             durable.replace_file(durable.make_directory(shelf) / REGISTRY_ID, path.read_bytes())

@@ -22,6 +22,7 @@ GIT_TIMEOUT_SECONDS = 30
 class ProjectStatus(Struct):
     root: str
     sessions: list[str]
+    not_exported: int
     held: dict[str, str]  # the reason, by id
     uncommitted: list[str] | None  # None outside a git work tree
 
@@ -63,14 +64,15 @@ def added_root(steward: Steward, name: str) -> Path:
     added = roots(steward)
     path = name if name in added else naming.place_named(Registry.read(steward.home.storages), name)
     if path not in added:
-        raise Refusal(f"{path} does not carry its sessions; `project add` it first")
+        raise Refusal(f"{path} has not been added; `project add` does that, and `project status` lists them")
     return Path(path)
 
 
 def status(steward: Steward, root: Path) -> ProjectStatus:
     sessions = [found.id for found in layout.scan(root) if isinstance(found, layout.Carried)]
     held = {key: each.held for key, each in pairing.load(steward.state, str(root)).items() if each.held}
-    return ProjectStatus(str(root), sessions, held, _uncommitted(root))
+    local = {session.id for session in steward.catalog.within(str(root)) if session.kind != "blank"}
+    return ProjectStatus(str(root), sessions, len(local.difference(sessions)), held, _uncommitted(root))
 
 
 def _uncommitted(root: Path) -> list[str] | None:
