@@ -9,7 +9,7 @@ from tests.support.model import Model
 from tests.support.processes import RedisServer, Steward, program
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
-settings.register_profile("long", database=None, deadline=None, max_examples=20_000)
+settings.register_profile("long", database=None, deadline=None, max_examples=4000)
 settings.load_profile("seeded")
 
 

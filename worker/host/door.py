@@ -1,5 +1,6 @@
 """Chooses how to reach what dsh keeps in memory, and refuses to guess."""
 
+import time
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from worker.host.files import FileRoute
 from worker.host.link import Bridge
 
 GLANCE_TIMEOUT_SECONDS = 2
+# A dsh that is younger than this has not reached its registry, and the look after a write is always fresh.
+ALL_CLEAR_SECONDS = 0.1
 
 Route = Bridge | FileRoute
 
@@ -23,6 +26,7 @@ class Door:
     def __init__(self, home: Home, processes_visible: bool | None) -> None:
         self._home = home
         self._processes_visible = processes_visible
+        self._all_clear: tuple[list[int], float] = ([], 0)  # with these bridged processes, until then
 
     def route(self) -> Route:
         """Raises MustWait unless the one holder of the registry can be asked, or there is none."""
@@ -62,10 +66,10 @@ class Door:
         return Presence(processes.open_sessions(self._home.root), ())
 
     def _confirm_alone(self) -> None:
-        if self._holder():
+        if self._holder(fresh=True):
             raise MustWait("dsh started during the change, which will be repeated through it")
 
-    def _holder(self) -> Bridge | None:
+    def _holder(self, *, fresh: bool = False) -> Bridge | None:
         bridges = link.connect_all(self._home.run)
         holders = [bridge for bridge in bridges if bridge.greeting.registry != "absent"]
         if any(bridge.greeting.protocol != link.PROTOCOL for bridge in bridges):
@@ -74,10 +78,13 @@ class Door:
             raise MustWait("two dsh processes share this home and would undo each other's changes; stop one")
         if holders and holders[0].greeting.registry == "starting":
             raise MustWait("dsh has not loaded its workspaces; if that lasts, run `dsh-steward doctor`")
-        self._require_no_stranger(bridges, answered=bool(holders))
+        pids, now = [bridge.greeting.pid for bridge in bridges], time.monotonic()
+        if fresh or pids != self._all_clear[0] or now > self._all_clear[1]:
+            self._require_no_stranger(pids, answered=bool(holders))
+            self._all_clear = pids, now + ALL_CLEAR_SECONDS
         return holders[0] if holders else None
 
-    def _require_no_stranger(self, bridges: Sequence[Bridge], *, answered: bool) -> None:
+    def _require_no_stranger(self, bridged: Sequence[int], *, answered: bool) -> None:
         from worker.host import processes
 
         visible = self._processes_visible
@@ -89,7 +96,7 @@ class Door:
                 "or set processes_visible = true while none runs"
             )
         found = processes.dsh_processes(self._home.root)
-        if strangers := processes.unrelated(found, [bridge.greeting.pid for bridge in bridges]):
+        if strangers := processes.unrelated(found, bridged):
             raise MustWait(
                 f"dsh is running (process {strangers[0].pid}) without the bridge; "
                 "run `dsh-steward bridge install` or stop dsh"
