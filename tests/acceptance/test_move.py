@@ -60,7 +60,7 @@ def test_the_open_page_follows_a_move_and_a_delete(home, steward, bridged, page)
     expect(page.get_by_text("Noted.").first).to_be_visible()
 
     steward("move", viewed, other, "--to", beta)
-    until(lambda: sidebar(page)["beta"] == ["just listed", "being viewed", "already here"])
+    until(lambda: sidebar(page).get("beta", []) == ["just listed", "being viewed", "already here"])
     steward("archive", other)
     job = steward.json("delete", other, "--yes")["job"]
     assert other not in dsh.rows() and other not in home.registry_file.read_text()
@@ -69,7 +69,7 @@ def test_the_open_page_follows_a_move_and_a_delete(home, steward, bridged, page)
 
     steward("undo", job)
     steward("restore", other)
-    until(lambda: "just listed" in sidebar(page)["beta"])
+    until(lambda: "just listed" in sidebar(page).get("beta", []))
     assert "just listed" in dsh.prompt(other, "back?")
 
 

@@ -7,13 +7,14 @@ def open_dsh(page, dsh):
     notice = page.get_by_role("dialog").get_by_role("button", name="Continue")
     page.add_locator_handler(notice, lambda: notice.dispatch_event("click"))
     page.goto(dsh.login_url)
-    expect(page.get_by_role("treeitem").first).to_be_visible(timeout=30_000)
+    expect(page.get_by_role("treeitem", selected=True)).to_be_visible()  # it opens a session by itself
 
 
 def sidebar(page):
     """The first line of each row under each workspace, with every workspace unfolded."""
-    for _ in range(page.locator("[role=treeitem][aria-expanded=false]").count()):
-        page.locator("[role=treeitem][aria-expanded=false]").first.click()
+    page.locator("[role=treeitem][aria-expanded=false]").evaluate_all(
+        "items => items.forEach(item => item.click())"
+    )
     items = page.get_by_role("treeitem").evaluate_all(
         "items => items.map(item => [item.hasAttribute('aria-expanded'), item.innerText.split('\\n')[0]])"
     )
