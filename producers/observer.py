@@ -1,7 +1,7 @@
 """Runs watchdog in a process of its own: `python -m producers.observer`.
 
 Each line of standard input is the `Roots` to watch, and each line of output a queue and a hint. It
-ends with its input. Inside a worker, watchdog's threads made a batch move take three times as long.
+ends with its input. Inside a worker, watchdog's threads would fight a batch move for the GIL.
 """
 
 import os

@@ -10,6 +10,8 @@ from tests.support.dsh import Dsh
 from tests.support.model import REPLY
 
 RARE_WORD, RARE_CHINESE = "zq_needle_7()", "鹈鹕"
+# dsh opens every cache record at once, and does not start with more of them than it may have open files.
+CACHED_SESSIONS = 10_000
 PROMPT = "PROMPT-GOES-HERE"
 
 
@@ -92,7 +94,8 @@ def fill(home, template, sessions, workspaces):
         folder = home.sessions / f"{_key(cwd)}/{session_id}"
         folder.mkdir(parents=True)
         (folder / homes.log_name(4)).write_bytes(log)
-        home.cache_file(session_id).write_text(record)
+        if number < CACHED_SESSIONS:
+            home.cache_file(session_id).write_text(record)
         groups[cwd].append(session_id)
     for cwd, ids in groups.items():
         home.attach(cwd, ids, registry)

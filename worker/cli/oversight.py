@@ -48,28 +48,23 @@ def panel(arguments: Namespace) -> None:
 
 
 def install_bridge(arguments: Namespace) -> None:
-    from worker.host import install
-
-    home = inputs.open_home(arguments).home
-    changed = install.install(home, dry_run=arguments.dry_run)
-    done = "The bridge would be added to" if arguments.dry_run else "Added the bridge to"
-    _say_changed(arguments, changed, f"{done if changed else 'The bridge is already in'} {home.patch_file}.")
+    _set_bridge(arguments, True, "added to", "is already in")
 
 
 def uninstall_bridge(arguments: Namespace) -> None:
-    from worker.host import install
-
-    home = inputs.open_home(arguments).home
-    changed = install.uninstall(home, dry_run=arguments.dry_run)
-    done = "The bridge would be removed from" if arguments.dry_run else "Removed the bridge from"
-    _say_changed(arguments, changed, f"{done if changed else 'The bridge is not in'} {home.patch_file}.")
+    _set_bridge(arguments, False, "removed from", "is not in")
 
 
-def _say_changed(arguments: Namespace, changed: bool, text: str) -> None:
+def _set_bridge(arguments: Namespace, wanted: bool, done: str, unchanged: str) -> None:
+    from worker.operations import bridge
+
+    steward = inputs.open_home(arguments)
+    changed = bridge.set_installed(steward, wanted, dry_run=arguments.dry_run)
     if arguments.json:
         output.as_json({"changed": changed})
     else:
-        output.say(text)
+        words = f"{'would be' if arguments.dry_run else 'was'} {done}" if changed else unchanged
+        output.say(f"The bridge {words} {steward.home.patch_file}.")
 
 
 def list_trash(arguments: Namespace) -> None:

@@ -9,10 +9,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from worker.cli import inputs, output
 from worker.core import flock
 from worker.core.errors import Refusal, StewardError, describe
-from worker.host import install
 from worker.jobs import logs
 from worker.jobs.connection import RedisConnection
-from worker.operations import observe
+from worker.operations import bridge, observe
 from worker.operations.steward import Steward
 from worker.service import parts
 
@@ -82,7 +81,7 @@ def _start_worker(
 
 def _install_bridge(arguments: Namespace, steward: Steward) -> None:
     try:
-        if install.install(steward.home):
+        if bridge.set_installed(steward, True):
             text = f"Installed the bridge in {steward.home.patch_file}; `bridge uninstall` removes it."
         else:
             text = "The bridge is installed."

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from worker.catalog.session import Session
-from worker.core.errors import Contended, MustWait, Refusal
+from worker.core.errors import MustWait, Refusal
 from worker.dsh import compose, writing
 from worker.dsh.compose import Draft
 from worker.dsh.summary import Summary
@@ -57,7 +57,7 @@ def _through_dsh(bridge: Bridge, session: Session, summary: Summary, drafts: lis
     if obstacle == "unsupported":  # closed, it can be written as a file
         obstacle = bridge.close([session.id]).get(session.id, "changed")
     if obstacle == "changed":
-        raise Contended("the session has changed")
+        raise MustWait("dsh is writing to the session")
     if obstacle:
         raise MustWait(f"the session is busy: {occupation(obstacle)}")
 

@@ -44,7 +44,6 @@ class _Round:
         self._last = pairing.load(work.steward.state, str(root))
         self._local = {session.id: session for session in work.catalog.within(str(root))}
         self._changed: dict[str, Pairing] = {}
-        self._exported: list[Result] = []
         self._carried: dict[str, Carried | Refusal] = {}
         for found in layout.scan(root):
             session_id, carried = (found.id, found) if isinstance(found, Carried) else found
@@ -59,7 +58,6 @@ class _Round:
                     if arrival := self._level(session_id):
                         arrivals.append(arrival)
                         del self._changed[session_id]  # until it has arrived, each sync looks again
-            self._work.record(self._exported)
             for part in families.in_parts(self._not_sent_away(arrivals)) if may_import else ():
                 self._import(part)
         finally:
@@ -144,11 +142,12 @@ class _Round:
         if not _names(self._request.allow_secrets, local.id):
             for addition in additions:
                 outgoing.require_no_credential(addition, local.id)
+        # First, since a repeat after a crash finishes the write, and would find nothing to record.
+        self._work.record([Result(local.id, "session.exported", after=str(folder))])
         if not self._work.dry_run:
             for addition in additions:
                 outgoing.write(addition, folder)
             now.repository_stamp = Carried(folder, paths.generations(folder)).stamp()
-        self._exported.append(Result(local.id, "session.exported", after=str(folder)))
 
     def _not_sent_away(self, arrivals: list[Arrival]) -> list[Arrival]:
         """One that was deleted before any sync had seen it here is known only to the trash."""
