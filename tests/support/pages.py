@@ -2,19 +2,20 @@
 
 from playwright.sync_api import expect
 
+CLICK_EACH = "items => items.forEach(item => item.click())"
+
 
 def open_dsh(page, dsh):
     notice = page.get_by_role("dialog").get_by_role("button", name="Continue")
-    page.add_locator_handler(notice, lambda: notice.dispatch_event("click"))
+    # The notice can also go away by itself, so dismissing it must not wait for it.
+    page.add_locator_handler(notice, lambda: notice.evaluate_all(CLICK_EACH), no_wait_after=True)
     page.goto(dsh.login_url)
     expect(page.get_by_role("treeitem", selected=True)).to_be_visible()  # it opens a session by itself
 
 
 def sidebar(page):
     """The first line of each row under each workspace, with every workspace unfolded."""
-    page.locator("[role=treeitem][aria-expanded=false]").evaluate_all(
-        "items => items.forEach(item => item.click())"
-    )
+    page.locator("[role=treeitem][aria-expanded=false]").evaluate_all(CLICK_EACH)
     items = page.get_by_role("treeitem").evaluate_all(
         "items => items.map(item => [item.hasAttribute('aria-expanded'), item.innerText.split('\\n')[0]])"
     )
