@@ -17,9 +17,8 @@ def tune() -> None:
     """Call before any thread starts."""
     InotifyMoveEventGrouper.delay = PAIRING_SECONDS
     warnings.filterwarnings("ignore", "Callback with id", RuntimeWarning)  # the case that `rewatch` mends
-    if hasattr(
-        os, "sched_setaffinity"
-    ):  # its threads only pass events along, at a third of the cost on one core
+    # Its threads only pass events along, at a third of the cost on one core.
+    if hasattr(os, "sched_setaffinity"):
         cores = sorted(os.sched_getaffinity(0))
         os.sched_setaffinity(0, [cores[os.getpid() % len(cores)]])
 

@@ -88,7 +88,7 @@ def main() -> None:
     watches = Watches(backlog)
     for number, line in enumerate(sys.stdin.buffer):
         watches.follow(msgspec.json.decode(line, type=Roots))
-        if not number:  # so that the first output also says that the watches are in place
+        if number == 0:  # so that the first output also says that the watches are in place
             backlog.add(FILE_CHANGED, Hint(everything=True))
             threading.Thread(target=_report, args=(backlog,), daemon=True).start()
     os._exit(0)  # nothing is left to save, and taking down 100,000 watches one by one is slow
