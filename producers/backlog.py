@@ -2,7 +2,7 @@
 
 import threading
 
-from producers.messages import FILE_CHANGED, MAX_FOLDERS, SESSION_CREATED, Hint
+from dsh_steward.producers.messages import FILE_CHANGED, MAX_FOLDERS, SESSION_CREATED, Hint
 
 
 class Backlog:

@@ -7,8 +7,8 @@ from collections import deque
 from watchdog import events
 from watchdog.events import FileSystemEvent, FileSystemEventHandler
 
-from producers.backlog import Backlog
-from producers.messages import FILE_CHANGED, SESSION_CREATED, Hint
+from dsh_steward.producers.backlog import Backlog
+from dsh_steward.producers.messages import FILE_CHANGED, SESSION_CREATED, Hint
 
 LOG_SUFFIXES = (".jsonl", ".jsonl.zstd")
 REGISTRY_NAME = "workspace.json"

@@ -1,4 +1,4 @@
-"""Runs watchdog in a process of its own: `python -m producers.observer`.
+"""Runs watchdog in a process of its own: `python -m dsh_steward.producers.observer`.
 
 Each line of standard input is the `Roots` to watch, and each line of output a queue and a hint. It
 ends with its input. Inside a worker, watchdog's threads would fight a batch move for the GIL.
@@ -14,9 +14,9 @@ import msgspec
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
-from producers import handlers, inotify
-from producers.backlog import Backlog
-from producers.messages import FILE_CHANGED, Hint, Roots
+from dsh_steward.producers import handlers, inotify
+from dsh_steward.producers.backlog import Backlog
+from dsh_steward.producers.messages import FILE_CHANGED, Hint, Roots
 
 # After a quiet spell the first change goes out at once. What follows it is gathered for this long.
 COALESCE_SECONDS = 0.02

@@ -12,8 +12,8 @@ import msgspec
 import redis
 import structlog
 
-from producers.backlog import Backlog
-from producers.messages import FILE_CHANGED, Hint, Roots
+from dsh_steward.producers.backlog import Backlog
+from dsh_steward.producers.messages import FILE_CHANGED, Hint, Roots
 
 CHECK_ROOTS_SECONDS = 1.0
 RETRY_SECONDS = 0.5
@@ -81,7 +81,7 @@ class Watcher:
         """Also starts the observer, and starts it again if it has died."""
         if self._observer is None or self._observer.poll() is not None:
             self._observer = subprocess.Popen(
-                [sys.executable, "-P", "-m", "producers.observer"],
+                [sys.executable, "-P", "-m", "dsh_steward.producers.observer"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 start_new_session=True,  # Ctrl-C is for us to handle

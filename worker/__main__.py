@@ -1,3 +1,3 @@
-from worker.cli.main import main
+from dsh_steward.worker.cli.main import main
 
 main()

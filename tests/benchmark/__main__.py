@@ -7,8 +7,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-import producers
-import worker
+from dsh_steward import producers, worker
 from tests.benchmark import corpus, long_logs, pipeline
 from tests.benchmark.measure import Table
 from tests.benchmark.whole_homes import Cases

@@ -4,10 +4,10 @@ import json
 import os
 import urllib.request
 
+from dsh_steward.worker.core.home import Home
 from tests.benchmark.measure import timed
 from tests.support import queues
 from tests.support.processes import until
-from worker.core.home import Home
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 

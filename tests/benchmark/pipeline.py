@@ -10,12 +10,12 @@ import time
 import dramatiq
 from dramatiq.brokers.redis import RedisBroker
 
+from dsh_steward.worker.catalog.catalog import Catalog
+from dsh_steward.worker.core.home import Home
 from tests.benchmark.interfaces import outcome
 from tests.benchmark.measure import timed
 from tests.support import homes, queues
 from tests.support.processes import RedisServer, Steward, until
-from worker.catalog.catalog import Catalog
-from worker.core.home import Home
 
 JOBS = 1000
 EVENTS = 5000

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import psutil
 
+from dsh_steward.worker.core.settings import Settings
 from tests.benchmark import bare, corpus
 from tests.benchmark.interfaces import Running
 from tests.benchmark.measure import command, duration, process, timed
 from tests.support import homes, queues
 from tests.support.dsh import Dsh
 from tests.support.processes import until
-from worker.core.settings import Settings
 
 BATCH = 1000
 CREATIONS = 20

@@ -8,11 +8,16 @@ from pathlib import Path
 
 import psutil
 
+from dsh_steward.worker.core.home import Home
+from dsh_steward.worker.jobs import records
+from dsh_steward.worker.queries import trash
+from dsh_steward.worker.requests.archiving import Archive, Restore, Sweep
+from dsh_steward.worker.requests.deleting import Delete, RestoreTrash
+from dsh_steward.worker.requests.moving import Move
+from dsh_steward.worker.requests.writing import Pick, Relocate, Rename
+from dsh_steward.worker.state import results
 from tests.support import queues
 from tests.support.processes import until, with_hook
-from worker.core.home import Home
-from worker.jobs import records
-from worker.operations import requests, results, trash
 
 JOBS = int(os.environ.get("FAULT_JOBS", "200"))
 SEED = int(os.environ.get("FAULT_SEED", "1"))
@@ -23,16 +28,16 @@ def random_request(chance, ids, places):
     some, one = chance.sample(ids, chance.randint(1, 4)), chance.choice(ids)
     return chance.choice(
         [
-            requests.Archive(some),
-            requests.Restore(some),
-            requests.Restore(some),
-            requests.Move(some, chance.choice(places)),
-            requests.Move(some, chance.choice(places)),
-            requests.Delete(some, confirm=True),
-            requests.RestoreTrash(some),
-            requests.Rename(one, "renamed"),
-            requests.Relocate([requests.Pick(chance.choice(ids), 3)], into=one),
-            requests.Sweep(max_sessions=15),
+            Archive(some),
+            Restore(some),
+            Restore(some),
+            Move(some, chance.choice(places)),
+            Move(some, chance.choice(places)),
+            Delete(some, confirm=True),
+            RestoreTrash(some),
+            Rename(one, "renamed"),
+            Relocate([Pick(chance.choice(ids), 3)], into=one),
+            Sweep(max_sessions=15),
         ]
     )
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from dsh_steward.worker.catalog.catalog import Catalog
+from dsh_steward.worker.core.home import Home
 from tests.support import damage, homes
 from tests.support.processes import until, with_hook
-from worker.catalog.catalog import Catalog
-from worker.core.home import Home
 
 
 def failing(event, suffix, code):

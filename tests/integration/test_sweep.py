@@ -127,7 +127,9 @@ def test_a_watcher_whose_observer_is_killed_starts_another(home, steward):
     watcher = steward.serve("watch")
     steward.serve("worker")
     (observer,) = [
-        each for each in psutil.Process(watcher.pid).children() if "producers.observer" in each.cmdline()
+        each
+        for each in psutil.Process(watcher.pid).children()
+        if "dsh_steward.producers.observer" in each.cmdline()
     ]
     observer.kill()
     created = home.add()

@@ -37,7 +37,8 @@ def program(name):
 
 
 def clean_environment():
-    return {name: value for name, value in os.environ.items() if not name.startswith("DSH_")}
+    dropped = ("DSH_", "PYTHONDONTWRITEBYTECODE")  # the tests start the command hundreds of times
+    return {name: value for name, value in os.environ.items() if not name.startswith(dropped)}
 
 
 def free_port():
@@ -134,7 +135,7 @@ def stop(process):
 
 def with_hook(source):
     """A `prefix` that runs this Python first, inside the command's own process."""
-    return (sys.executable, "-c", f"{source}\nfrom worker.cli.main import main\nmain()")
+    return (sys.executable, "-c", f"{source}\nfrom dsh_steward.worker.cli.main import main\nmain()")
 
 
 def peak_megabytes(words, **options):
@@ -153,7 +154,7 @@ def peak_megabytes(words, **options):
 
 class RedisServer:
     def __init__(self, folder, *options):
-        from worker.jobs.server import find_program
+        from dsh_steward.worker.jobs.server import find_program
 
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"

@@ -1,8 +1,8 @@
 import pytest
 from ruamel.yaml import YAML
 
-from worker.core.errors import Refusal
-from worker.host import patch
+from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.host import patch
 
 PLUGIN = '/home/a b/"项目": #1/index.mjs'
 FILES = [

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dsh_steward.worker.dsh import paths
 from tests.support import homes
-from worker.dsh import paths
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from worker.host import processes
+from dsh_steward.worker.host import processes
 
 
 @pytest.mark.parametrize(

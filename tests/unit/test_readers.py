@@ -14,12 +14,12 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dsh_steward.worker.catalog import reading
+from dsh_steward.worker.dsh import events, messages
+from dsh_steward.worker.dsh.damage import Damage, Fault
+from dsh_steward.worker.dsh.log import Log
+from dsh_steward.worker.operations.doctor import logs
 from tests.support import homes
-from worker.catalog import reading
-from worker.dsh import events, messages
-from worker.dsh.damage import Damage, Fault
-from worker.dsh.log import Log
-from worker.operations.doctor import logs
 
 HEADER = {
     "type": "session",

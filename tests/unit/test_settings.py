@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from worker.core import settings
-from worker.core.errors import UsageError
-from worker.core.settings import Settings
+from dsh_steward.worker.core import settings
+from dsh_steward.worker.core.errors import UsageError
+from dsh_steward.worker.core.settings import Settings
 
 
 def load(content, **flags):

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from worker.core.clock import DAY_MS
-from worker.operations.sweep_plan import Limits, Seat, plan
+from dsh_steward.worker.core.clock import DAY_MS
+from dsh_steward.worker.operations.sweep_plan import Limits, Seat, plan
 
 NOW = 1000 * DAY_MS
 

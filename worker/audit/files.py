@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from worker.audit.record import Record
+from dsh_steward.worker.audit.record import Record
 
 _read_record = msgspec.json.Decoder(Record).decode
 

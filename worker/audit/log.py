@@ -12,11 +12,11 @@ from typing import Any
 
 import msgspec
 
-from worker.audit import files
-from worker.audit.record import VERSION, Event, Record
-from worker.core import durable, flock
-from worker.core.clock import iso, now_ms
-from worker.core.home import Home
+from dsh_steward.worker.audit import files
+from dsh_steward.worker.audit.record import VERSION, Event, Record
+from dsh_steward.worker.core import durable, flock
+from dsh_steward.worker.core.clock import iso, now_ms
+from dsh_steward.worker.core.home import Home
 
 _LAST_LINE_BYTES = 1 << 17
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import redis
 
-from worker.audit import files
-from worker.audit.files import Line, Tail
+from dsh_steward.worker.audit import files
+from dsh_steward.worker.audit.files import Line, Tail
 
 BATCH_RECORDS = 500
 BLOCK_MS = 1000

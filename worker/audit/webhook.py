@@ -8,9 +8,9 @@ from threading import Event
 
 import structlog
 
-from worker.audit.files import Line, Tail
-from worker.core import flock
-from worker.core.home import Home
+from dsh_steward.worker.audit.files import Line, Tail
+from dsh_steward.worker.core import flock
+from dsh_steward.worker.core.home import Home
 
 POLL_SECONDS = 0.5
 TIMEOUT_SECONDS = 10

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import astuple
 
-from worker.catalog import scan
-from worker.catalog.scan import Depth
-from worker.catalog.session import Session
-from worker.core import flock
-from worker.core.database import IN_LIST, Database, each
-from worker.core.home import Home
+from dsh_steward.worker.catalog import scan
+from dsh_steward.worker.catalog.scan import Depth
+from dsh_steward.worker.catalog.session import Session
+from dsh_steward.worker.core import flock
+from dsh_steward.worker.core.database import IN_LIST, Database, each
+from dsh_steward.worker.core.home import Home
 
 if TYPE_CHECKING:
-    from worker.catalog.reading import Detail
+    from dsh_steward.worker.catalog.reading import Detail
 
 VERSION = 1
 BATCH_SESSIONS = 400
@@ -52,7 +52,7 @@ class Catalog:
             self._read(sorted(names), copied_from or {})
 
     def _read(self, names: list[str], copied_from: Mapping[str, str]) -> None:
-        from worker.catalog import reading
+        from dsh_steward.worker.catalog import reading
 
         with self.exclusive():
             last = self.details([*names, *copied_from.values()])
@@ -142,7 +142,7 @@ class Catalog:
         return families
 
     def details(self, folders: Iterable[str]) -> "dict[str, Detail]":
-        from worker.catalog.reading import decode_detail
+        from dsh_steward.worker.catalog.reading import decode_detail
 
         rows = self.database.rows(f"SELECT folder, detail FROM details WHERE folder {IN_LIST}", each(folders))
         return {folder: decode_detail(blob) for folder, blob in rows}

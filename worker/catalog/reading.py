@@ -8,14 +8,14 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from worker.catalog.scan import stamp_of
-from worker.catalog.session import Session
-from worker.core.errors import describe
-from worker.dsh import events, header, paths
-from worker.dsh.damage import Damage, Fault
-from worker.dsh.header import Header
-from worker.dsh.log import Bookmark, Log
-from worker.dsh.summary import Summary
+from dsh_steward.worker.catalog.scan import stamp_of
+from dsh_steward.worker.catalog.session import Session
+from dsh_steward.worker.core.errors import describe
+from dsh_steward.worker.dsh import events, header, paths
+from dsh_steward.worker.dsh.damage import Damage, Fault
+from dsh_steward.worker.dsh.header import Header
+from dsh_steward.worker.dsh.log import Bookmark, Log
+from dsh_steward.worker.dsh.summary import Summary
 
 
 class Checkpoint(Struct, array_like=True):

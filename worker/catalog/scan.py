@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from pathlib import Path
 
-from worker.core.home import STAGING_NAME
-from worker.dsh.paths import LOG_SUFFIXES, NEWEST_VERSION, LogName
+from dsh_steward.worker.core.home import STAGING_NAME
+from dsh_steward.worker.dsh.paths import LOG_SUFFIXES, NEWEST_VERSION, LogName
 
 # A folder's log name, that log's stamp, and the folder's own modification time.
 Known = tuple[str, str, int, int]

@@ -9,13 +9,13 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from worker.catalog.catalog import Catalog, Progress
-from worker.catalog.session import Session
-from worker.core import flock
-from worker.core.clock import LATEST_MS
-from worker.core.database import IN_LIST, Database, each
-from worker.core.errors import Refusal, UsageError
-from worker.core.home import Home
+from dsh_steward.worker.catalog.catalog import Catalog, Progress
+from dsh_steward.worker.catalog.session import Session
+from dsh_steward.worker.core import flock
+from dsh_steward.worker.core.clock import LATEST_MS
+from dsh_steward.worker.core.database import IN_LIST, Database, each
+from dsh_steward.worker.core.errors import Refusal, UsageError
+from dsh_steward.worker.core.home import Home
 
 VERSION = 1
 BATCH_SESSIONS = 500
@@ -136,8 +136,8 @@ class SearchIndex:
             )
 
     def _add_messages(self, session: Session) -> bytes | None:
-        from worker.dsh import events, header, messages
-        from worker.dsh.log import Bookmark, Log
+        from dsh_steward.worker.dsh import events, header, messages
+        from dsh_steward.worker.dsh.log import Bookmark, Log
 
         last = self._database.value(
             "SELECT bookmark FROM logs WHERE session = ? AND log = ?", session.id, session.log

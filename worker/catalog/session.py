@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from worker.dsh.paths import LogName, parse_log_name
+from dsh_steward.worker.dsh.paths import LogName, parse_log_name
 
 Kind = Literal["conversation", "blank", "subagent"]
 

@@ -1,5 +1,6 @@
 """Reads what the user gives a command: the home, ids, places, times and confirmations."""
 
+import gc
 import os
 import re
 import resource
@@ -7,14 +8,15 @@ import sys
 from argparse import Namespace
 from datetime import datetime, timedelta
 
-from worker.cli import output
-from worker.core import settings
-from worker.core.clock import now_ms
-from worker.core.errors import Refusal, UsageError
-from worker.core.home import Home
-from worker.dsh.paths import is_windows_path
-from worker.operations import unfinished
-from worker.operations.steward import Steward
+from dsh_steward.worker.catalog.scan import Depth
+from dsh_steward.worker.cli import output
+from dsh_steward.worker.core import settings
+from dsh_steward.worker.core.clock import now_ms
+from dsh_steward.worker.core.errors import Refusal, UsageError
+from dsh_steward.worker.core.home import Home
+from dsh_steward.worker.dsh.paths import is_windows_path
+from dsh_steward.worker.steward import Steward
+from dsh_steward.worker.transaction import unfinished
 
 MAX_INPUT_BYTES = 16 << 20
 OPEN_FILES = 8192  # each lease is an open file, and macOS starts a process with room for 256
@@ -34,11 +36,19 @@ def open_home(arguments: Namespace, *, recover: bool = True) -> Steward:
     if 0 <= soft < OPEN_FILES:
         resource.setrlimit(resource.RLIMIT_NOFILE, (OPEN_FILES if hard < 0 else min(OPEN_FILES, hard), hard))
     if recover and not arguments.dry_run and (unfinished.transaction_ids(home) or unfinished.has_audit(home)):
-        from worker.operations import recovery
+        from dsh_steward.worker.transaction import recovery
 
         for obstacle in set(recovery.recover(steward).values()):
             output.note(f"An interrupted change is not finished yet: {obstacle}")
         steward.audit.flush()
+    return steward
+
+
+def open_current(arguments: Namespace, depth: Depth) -> Steward:
+    gc.disable()  # a short process that makes many small objects and no cycles
+    steward = open_home(arguments)
+    with output.progress("Reading sessions") as update:
+        steward.catalog.refresh(depth, update)
     return steward
 
 
@@ -78,7 +88,7 @@ def _ids_in(text: str) -> list[str]:
 
 def place(steward: Steward, text: str) -> str:
     """An absolute path for a path, since a job refuses any other. A workspace's id or title stays."""
-    from worker.operations.listing import UNGROUPED, Listing
+    from dsh_steward.worker.queries.listing import UNGROUPED, Listing
 
     if not text:
         raise UsageError("the directory is empty text")

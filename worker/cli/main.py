@@ -1,20 +1,19 @@
 """The `dsh-steward` command."""
 
-import importlib
 import os
 import signal
 import sys
 from argparse import Namespace
 from typing import NoReturn
 
-from worker.cli import parser
-from worker.cli.exits import FAILED, INTERRUPTED, USAGE
+from dsh_steward.worker.cli import parser
+from dsh_steward.worker.cli.exits import FAILED, INTERRUPTED, USAGE
 
 
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    command_line = parser.build("".join(sys.argv[1:2]))
+    command_line = parser.build()
     arguments = command_line.parse_args()
     if arguments.show_version:
         from importlib.metadata import version
@@ -36,12 +35,11 @@ def main() -> NoReturn:
 def _run(arguments: Namespace) -> int:
     import sqlite3
 
-    from worker.cli import output
-    from worker.core.errors import StewardError, UsageError, describe
+    from dsh_steward.worker.cli import output
+    from dsh_steward.worker.core.errors import StewardError, UsageError, describe
 
-    module, function = arguments.handler.split(".")
     try:
-        status: int | None = getattr(importlib.import_module(f"worker.cli.{module}"), function)(arguments)
+        status: int | None = arguments.handler(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader has seen enough

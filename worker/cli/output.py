@@ -59,6 +59,10 @@ def size(count: float) -> str:
     return f"{count / 1000**power:.{int(power > 1)}f} {_SIZE_UNITS[power]}"
 
 
+def sessions(ids: list[str], described: str | None = None) -> str:
+    return one_line(described or ids[0]) if len(ids) == 1 else f"{len(ids)} sessions"
+
+
 def short_ids(ids: Sequence[str], among: Sequence[str] = ()) -> list[str]:
     """Eight characters of each UUID, or the whole id where that would not be unique `among` all."""
     taken = Counter(each.removeprefix("session-")[:8] for each in {*ids, *among})

@@ -7,15 +7,16 @@ from collections import Counter
 
 import msgspec
 
-from worker.cli import exits, output
-from worker.core.errors import UsageError
-from worker.jobs import doorbell, presence, records
-from worker.jobs.client import Client
-from worker.jobs.records import Job
-from worker.operations import requests, results
-from worker.operations.requests import Request
-from worker.operations.results import Result
-from worker.operations.steward import Steward
+from dsh_steward.worker.cli import exits, output
+from dsh_steward.worker.core.errors import UsageError
+from dsh_steward.worker.jobs import doorbell, presence, records
+from dsh_steward.worker.jobs.client import Client
+from dsh_steward.worker.jobs.records import Job
+from dsh_steward.worker.requests import codec
+from dsh_steward.worker.requests.codec import Request
+from dsh_steward.worker.state import results
+from dsh_steward.worker.state.results import Result
+from dsh_steward.worker.steward import Steward
 
 CAUSE = "command"
 LISTED_SUCCESSES = 40
@@ -25,7 +26,7 @@ UNDOABLE = ("session.archived", "session.restored", "session.moved", "session.de
 def run(arguments: Namespace, steward: Steward, request: Request) -> int:
     if "" in (*getattr(request, "ids", ()), *msgspec.structs.astuple(request)):
         raise UsageError("an id, a title or another argument is empty text")
-    request = requests.parse(requests.encode(request))  # the limits that any other surface meets
+    request = codec.parse(codec.encode(request))  # the limits that any other surface meets
     if arguments.dry_run:
         return _rehearse(arguments, steward, request)
     if arguments.no_wait:
@@ -96,7 +97,7 @@ def _tally(found: list[Result]) -> str:
 
 
 def _rehearse(arguments: Namespace, steward: Steward, request: Request) -> int:
-    from worker.operations import dispatch
+    from dsh_steward.worker.operations import dispatch
 
     found, error = dispatch.rehearse(steward, request)
     if arguments.json:
@@ -110,7 +111,7 @@ def _rehearse(arguments: Namespace, steward: Steward, request: Request) -> int:
 def _hand_over(arguments: Namespace, steward: Steward, request: Request) -> int:
     is_served = presence.count(steward.home, "worker")  # another command's worker may be about to leave
     if not is_served:
-        from worker.jobs.connection import RedisConnection
+        from dsh_steward.worker.jobs.connection import RedisConnection
 
         with RedisConnection(steward.home, steward.settings.redis_url):
             pass  # any fault shows here, where the user can see it
@@ -120,7 +121,17 @@ def _hand_over(arguments: Namespace, steward: Steward, request: Request) -> int:
 
         url = {"DSH_STEWARD_REDIS_URL": steward.settings.redis_url or ""}
         subprocess.Popen(
-            [sys.executable, "-P", "-m", "worker", "--home", str(steward.home.root), "jobs", "wait", job_id],
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                "dsh_steward.worker",
+                "--home",
+                str(steward.home.root),
+                "jobs",
+                "wait",
+                job_id,
+            ],
             env=os.environ | url,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,

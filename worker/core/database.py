@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from worker.core import durable, flock
-from worker.core.errors import StewardError
+from dsh_steward.worker.core import durable, flock
+from dsh_steward.worker.core.errors import StewardError
 
 BUSY_TIMEOUT_SECONDS = 60
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from worker.core.durable import private
+from dsh_steward.worker.core.durable import private
 
 
 def acquire(path: Path | str, *, wait: bool = False, shared: bool = False) -> int | None:

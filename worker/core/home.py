@@ -4,9 +4,9 @@ import os
 from functools import cached_property
 from pathlib import Path
 
-from worker.core.database import Database
-from worker.core.durable import make_directory
-from worker.core.errors import StewardError
+from dsh_steward.worker.core.database import Database
+from dsh_steward.worker.core.durable import make_directory
+from dsh_steward.worker.core.errors import StewardError
 
 STATE_VERSION = 1
 STAGING_NAME = ".steward"

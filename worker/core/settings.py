@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from worker.core.errors import UsageError
+from dsh_steward.worker.core.errors import UsageError
 
 ENVIRONMENT_PREFIX = "DSH_STEWARD_"
 MAX_FILE_BYTES = 1 << 20

@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from worker.core.errors import Refusal
-from worker.dsh.paths import is_within
-from worker.dsh.summary import Summary
+from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.dsh.paths import is_within
+from dsh_steward.worker.dsh.summary import Summary
 
 PLUGIN_NAME = "dsh-steward"
 WRITABLE_VERSIONS = (0, 3, 4)  # the ones that a released dsh writes

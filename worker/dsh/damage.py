@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from worker.core.errors import Refusal
+from dsh_steward.worker.core.errors import Refusal
 
 
 class Fault(StrEnum):

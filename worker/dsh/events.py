@@ -7,8 +7,8 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Raw, Struct
 
-from worker.core.clock import LATEST_MS
-from worker.dsh.damage import Damage, Fault
+from dsh_steward.worker.core.clock import LATEST_MS
+from dsh_steward.worker.dsh.damage import Damage, Fault
 
 T = TypeVar("T")
 Number = Annotated[int, Meta(ge=-1, lt=2**53)]

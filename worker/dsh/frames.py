@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import zstandard
 
-from worker.dsh.damage import Damage, Fault
+from dsh_steward.worker.dsh.damage import Damage, Fault
 
 MAGIC = b"\x28\xb5\x2f\xfd"
 MAX_FRAME_BYTES = 4 << 30

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from worker.core.clock import LATEST_MS
-from worker.dsh.damage import Damage, Fault
-from worker.dsh.log import Log
-from worker.dsh.paths import NEWEST_VERSION, LogName
+from dsh_steward.worker.core.clock import LATEST_MS
+from dsh_steward.worker.dsh.damage import Damage, Fault
+from dsh_steward.worker.dsh.log import Log
+from dsh_steward.worker.dsh.paths import NEWEST_VERSION, LogName
 
 FIRST_VERSION_WITH_IS_SEEDED = 2
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from worker.core import flock
-from worker.core.errors import MustWait, Refusal
+from dsh_steward.worker.core import flock
+from dsh_steward.worker.core.errors import MustWait, Refusal
 
 LOCK_NAME = "session.lock"
 _NO_LOCKING = (errno.ENOLCK, errno.ENOTSUP, errno.ENOSYS)

@@ -11,8 +11,8 @@ from typing import Self
 import zstandard
 from msgspec import Struct
 
-from worker.dsh import frames
-from worker.dsh.damage import Damage, Fault
+from dsh_steward.worker.dsh import frames
+from dsh_steward.worker.dsh.damage import Damage, Fault
 
 MAX_LINE_BYTES = 64 << 20
 MAX_HEADER_BYTES = 1 << 16

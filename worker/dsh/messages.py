@@ -9,9 +9,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from worker.dsh import events
-from worker.dsh.damage import Damage
-from worker.dsh.log import Log
+from dsh_steward.worker.dsh import events
+from dsh_steward.worker.dsh.damage import Damage
+from dsh_steward.worker.dsh.log import Log
 
 Role = Literal["user", "assistant", "context", "tool"]
 

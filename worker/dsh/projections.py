@@ -9,11 +9,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from worker.core import durable
-from worker.dsh import storage
-from worker.dsh.header import Header
-from worker.dsh.storage import Document, UnreadableStorage
-from worker.dsh.summary import Summary
+from dsh_steward.worker.core import durable
+from dsh_steward.worker.dsh import storage
+from dsh_steward.worker.dsh.header import Header
+from dsh_steward.worker.dsh.storage import Document, UnreadableStorage
+from dsh_steward.worker.dsh.summary import Summary
 
 RECORD_VERSION = 7
 _STORABLE_ID = re.compile(r"[A-Za-z0-9_-]+")  # dsh keeps no record for any other

@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from worker.dsh import storage
-from worker.dsh.storage import Document, UnreadableStorage
+from dsh_steward.worker.dsh import storage
+from dsh_steward.worker.dsh.storage import Document, UnreadableStorage
 
 VERSION = 2
 

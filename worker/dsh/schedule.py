@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from worker.dsh import storage
-from worker.dsh.storage import Document
+from dsh_steward.worker.dsh import storage
+from dsh_steward.worker.dsh.storage import Document
 
 
 def read_tasks(storages: Path) -> dict[str, Document]:

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from worker.core import durable
-from worker.core.errors import Refusal
+from dsh_steward.worker.core import durable
+from dsh_steward.worker.core.errors import Refusal
 
 Document = dict[str, Any]
 

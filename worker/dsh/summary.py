@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from worker.dsh.damage import Damage, Fault
-from worker.dsh.events import Event, Number, reader
+from dsh_steward.worker.dsh.damage import Damage, Fault
+from dsh_steward.worker.dsh.events import Event, Number, reader
 
 
 class _Source(Struct):

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import msgspec
 
-from worker.core import durable
-from worker.core.clock import now_ms
-from worker.dsh import frames
-from worker.dsh.compose import Draft
-from worker.dsh.header import Fields
-from worker.dsh.log import Log
-from worker.dsh.paths import LogName
+from dsh_steward.worker.core import durable
+from dsh_steward.worker.core.clock import now_ms
+from dsh_steward.worker.dsh import frames
+from dsh_steward.worker.dsh.compose import Draft
+from dsh_steward.worker.dsh.header import Fields
+from dsh_steward.worker.dsh.log import Log
+from dsh_steward.worker.dsh.paths import LogName
 
 # The content of each generation, produced only as it is written.
 Logs = Iterable[tuple[LogName, Iterable[bytes]]]

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from worker.dsh.projections import Label
-from worker.dsh.storage import Document
+from dsh_steward.worker.dsh.projections import Label
+from dsh_steward.worker.dsh.storage import Document
 
 
 class Placement(Struct, frozen=True):

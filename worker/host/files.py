@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from worker.core.clock import iso, now_ms
-from worker.dsh import projections, schedule, storage
-from worker.dsh.registry import Registry
-from worker.dsh.storage import Document
-from worker.host.change import Change, Placement
+from dsh_steward.worker.core.clock import iso, now_ms
+from dsh_steward.worker.dsh import projections, schedule, storage
+from dsh_steward.worker.dsh.registry import Registry
+from dsh_steward.worker.dsh.storage import Document
+from dsh_steward.worker.host.change import Change, Placement
 
 
 class FileRoute:

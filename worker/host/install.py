@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from worker.core import durable, flock
-from worker.core.errors import Refusal
-from worker.core.home import Home
+from dsh_steward.worker.core import durable, flock
+from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.core.home import Home
 
 _SOURCE = Path(__file__).with_name("bridge")
 
@@ -17,7 +17,7 @@ def is_installed(home: Home) -> bool:
 
 def install(home: Home, *, dry_run: bool = False) -> bool:
     """Returns whether `cordis.patch.yml` changed."""
-    from worker.host import patch
+    from dsh_steward.worker.host import patch
 
     with flock.holding(home.run / "bridge.lock"):
         before = _read_patch(home)
@@ -31,7 +31,7 @@ def install(home: Home, *, dry_run: bool = False) -> bool:
 
 
 def uninstall(home: Home, *, dry_run: bool = False) -> bool:
-    from worker.host import patch
+    from dsh_steward.worker.host import patch
 
     with flock.holding(home.run / "bridge.lock"):
         before = _read_patch(home)

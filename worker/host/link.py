@@ -9,10 +9,10 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from worker.core import sockets
-from worker.core.errors import MustWait, Refusal
-from worker.dsh.compose import Draft
-from worker.host.change import Change
+from dsh_steward.worker.core import sockets
+from dsh_steward.worker.core.errors import MustWait, Refusal
+from dsh_steward.worker.dsh.compose import Draft
+from dsh_steward.worker.host.change import Change
 
 PROTOCOL = 1
 CALL_TIMEOUT_SECONDS = 60

@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from worker.core.errors import Refusal
+from dsh_steward.worker.core.errors import Refusal
 
 ENTRY_ID = "dsh-steward-bridge"
 _BOM = "\ufeff"

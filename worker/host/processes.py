@@ -9,8 +9,8 @@ from pathlib import Path
 
 import psutil
 
-from worker.dsh.lease import LOCK_NAME
-from worker.dsh.paths import unescape
+from dsh_steward.worker.dsh.lease import LOCK_NAME
+from dsh_steward.worker.dsh.paths import unescape
 
 _PROGRAM = re.compile(r"dsh(-desktop)?(\.[cm]?js|\.exe)?$|deepseek[-_ ]?harness", re.IGNORECASE)
 _INTERPRETER = re.compile(r"(node(js)?|bun|deno|electron|python[\d.]*)$", re.IGNORECASE)

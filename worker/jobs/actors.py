@@ -7,13 +7,13 @@ import dramatiq
 import msgspec
 from msgspec import Meta, Struct
 
-from worker.audit.record import Event
-from worker.core.clock import now_ms
-from worker.jobs import doorbell, records
-from worker.jobs.broker import Broker
-from worker.operations import requests
-from worker.operations.requests import Request
-from worker.operations.steward import Steward
+from dsh_steward.worker.audit.record import Event
+from dsh_steward.worker.core.clock import now_ms
+from dsh_steward.worker.jobs import doorbell, records
+from dsh_steward.worker.jobs.broker import Broker
+from dsh_steward.worker.requests import codec
+from dsh_steward.worker.requests.codec import Request
+from dsh_steward.worker.steward import Steward
 
 SUBMIT_ACTOR = "submit"
 QUEUE_CAUSE = "queue"
@@ -84,7 +84,7 @@ def record_dead_letter(steward: Steward, reason: str, request: Request | None = 
             *(
                 job_id,
                 records.DEAD_LETTER,
-                requests.encode(request) if request else "",
+                codec.encode(request) if request else "",
                 QUEUE_CAUSE,
                 now_ms(),
                 reason,

@@ -17,7 +17,7 @@ import redis
 from dramatiq.brokers.redis import MAINTENANCE_SCALE, RedisBroker
 from msgspec import Struct
 
-from worker.jobs.connection import RedisConnection
+from dsh_steward.worker.jobs.connection import RedisConnection
 
 MAX_MESSAGE_BYTES = 32 << 20
 HEARTBEAT_TIMEOUT_MS = 5000

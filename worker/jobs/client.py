@@ -5,9 +5,9 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Self
 
-from worker.jobs import doorbell, records
-from worker.jobs.records import Job
-from worker.operations.steward import Steward
+from dsh_steward.worker.jobs import doorbell, records
+from dsh_steward.worker.jobs.records import Job
+from dsh_steward.worker.steward import Steward
 
 SHORTEST_POLL_SECONDS = 0.002
 LONGEST_POLL_SECONDS = 0.05
@@ -33,9 +33,9 @@ class Client:
     def ensure_worker(self) -> None:
         if doorbell.ring(self._steward.home):
             return
-        from worker.jobs import logs
-        from worker.jobs.connection import RedisConnection
-        from worker.jobs.worker import Worker
+        from dsh_steward.worker.jobs import logs
+        from dsh_steward.worker.jobs.connection import RedisConnection
+        from dsh_steward.worker.jobs.worker import Worker
 
         logs.configure(verbose=False)
         connection = RedisConnection(self._steward.home, self._steward.settings.redis_url)

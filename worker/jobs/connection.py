@@ -5,10 +5,10 @@ from urllib.parse import urlsplit
 
 import redis
 
-from producers.messages import FILE_CHANGED, SESSION_CREATED
-from worker.core.errors import StewardError, UsageError
-from worker.core.home import Home
-from worker.jobs.server import PrivateServer, private_pool
+from dsh_steward.producers.messages import FILE_CHANGED, SESSION_CREATED
+from dsh_steward.worker.core.errors import StewardError, UsageError
+from dsh_steward.worker.core.home import Home
+from dsh_steward.worker.jobs.server import PrivateServer, private_pool
 
 JOBS_QUEUE = "jobs"
 QUEUES = (JOBS_QUEUE, SESSION_CREATED, FILE_CHANGED)

@@ -2,12 +2,12 @@
 
 import dramatiq
 
-from worker.core import flock
-from worker.core.clock import SECOND_MS, now_ms
-from worker.core.home import Home
-from worker.jobs.broker import Broker
-from worker.jobs.connection import JOBS_QUEUE
-from worker.jobs.runner import claim_path
+from dsh_steward.worker.core import flock
+from dsh_steward.worker.core.clock import SECOND_MS, now_ms
+from dsh_steward.worker.core.home import Home
+from dsh_steward.worker.jobs.broker import Broker
+from dsh_steward.worker.jobs.connection import JOBS_QUEUE
+from dsh_steward.worker.jobs.runner import claim_path
 
 TASK_ACTOR = "run-task"
 RESEND_MS = 2 * SECOND_MS

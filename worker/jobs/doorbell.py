@@ -7,8 +7,8 @@ import os
 import select
 from contextlib import suppress
 
-from worker.core.durable import PRIVATE_FILE
-from worker.core.home import Home
+from dsh_steward.worker.core.durable import PRIVATE_FILE
+from dsh_steward.worker.core.home import Home
 
 
 def ring(home: Home) -> bool:

@@ -4,11 +4,11 @@ from collections import Counter
 
 from msgspec import Struct
 
-from worker.core import sockets
-from worker.host import install
-from worker.jobs import presence, records
-from worker.jobs.records import Job
-from worker.operations.steward import Steward
+from dsh_steward.worker.core import sockets
+from dsh_steward.worker.host import install
+from dsh_steward.worker.jobs import presence, records
+from dsh_steward.worker.jobs.records import Job
+from dsh_steward.worker.steward import Steward
 
 PARTS = ("redis", "worker", "watcher", "bridge")
 
@@ -43,7 +43,7 @@ def check(steward: Steward) -> Health:
         problem,
         presence.count(home, "worker"),
         presence.count(home, "watcher"),
-        "connected" if steward.door.bridges() else installed,
+        "connected" if steward.host.bridges() else installed,
         queues,
         dict(Counter(job.state for job in unfinished)),
         [job for job in unfinished if job.waiting_for],
@@ -53,7 +53,7 @@ def check(steward: Steward) -> Health:
 def _ask_redis(steward: Steward) -> tuple[str | None, str | None, dict[str, int]]:
     if not steward.settings.redis_url and not sockets.locate(steward.home.redis_socket):
         return None, "the private Redis is not running", {}
-    from worker.jobs.connection import QUEUES, RedisConnection
+    from dsh_steward.worker.jobs.connection import QUEUES, RedisConnection
 
     connection = RedisConnection(steward.home, steward.settings.redis_url)
     if problem := connection.problem():

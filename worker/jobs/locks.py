@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 
 import redis
 
-from worker.core.errors import Contended
+from dsh_steward.worker.core.errors import Contended
 
 EXPIRY_MS = 5000
 RENEW_SECONDS = 1.0

@@ -8,8 +8,8 @@ import prometheus_client
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector, CollectorRegistry
 
-from worker.jobs import health
-from worker.operations.steward import Steward
+from dsh_steward.worker.jobs import health
+from dsh_steward.worker.steward import Steward
 
 
 class _HomeCollector(Collector):

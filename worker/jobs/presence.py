@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from worker.core import flock
-from worker.core.home import Home
+from dsh_steward.worker.core import flock
+from dsh_steward.worker.core.home import Home
 
 Role = Literal["worker", "watcher", "panel"]
 

@@ -5,14 +5,18 @@ import time
 
 import structlog
 
-from producers.messages import Hint
-from worker.core.errors import describe
-from worker.dsh.paths import is_within
-from worker.jobs import doorbell, records
-from worker.operations import known, observe, recovery, retention, sweep
-from worker.operations.projects import manage, sync
-from worker.operations.requests import Request, Sweep, SyncProject
-from worker.operations.steward import Steward
+from dsh_steward.producers.messages import Hint
+from dsh_steward.worker.core.errors import describe
+from dsh_steward.worker.dsh.paths import is_within
+from dsh_steward.worker.jobs import doorbell, records
+from dsh_steward.worker.operations import observe, retention, sweep
+from dsh_steward.worker.operations.projects import manage, sync
+from dsh_steward.worker.requests.archiving import Sweep
+from dsh_steward.worker.requests.carrying import SyncProject
+from dsh_steward.worker.requests.codec import Request
+from dsh_steward.worker.state import last_seen
+from dsh_steward.worker.steward import Steward
+from dsh_steward.worker.transaction import recovery
 
 CHORE_SECONDS = 1.0
 SEARCH_SECONDS = 5.0
@@ -49,10 +53,10 @@ class Reactions:
     def sweep_if_owed(self) -> None:
         """One at a time. A creation during it leaves one more owed, so none is missed."""
         steward, request = self._steward, Sweep.under(self._steward.settings)
-        if steward.settings.auto_archive and known.owes_sweep(steward.state):
+        if steward.settings.auto_archive and last_seen.owes_sweep(steward.state):
             with steward.state.transaction():
-                if known.owes_sweep(steward.state) and self._submit_once(request, sweep.AUTOMATIC_CAUSE):
-                    known.hand_to_sweep(steward.state)
+                if last_seen.owes_sweep(steward.state) and self._submit_once(request, sweep.AUTOMATIC_CAUSE):
+                    last_seen.hand_to_sweep(steward.state)
             doorbell.ring(steward.home)
 
     def do_chores(self, stop: threading.Event) -> None:

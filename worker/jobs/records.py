@@ -6,12 +6,15 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from worker.core.clock import DAY_MS, HOUR_MS, now_ms
-from worker.core.errors import Refusal
-from worker.core.home import Home
-from worker.jobs import doorbell
-from worker.operations import naming, requests, results
-from worker.operations.requests import Batch, Request
+from dsh_steward.worker.core.clock import DAY_MS, HOUR_MS, now_ms
+from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.core.home import Home
+from dsh_steward.worker.jobs import doorbell
+from dsh_steward.worker.queries import naming
+from dsh_steward.worker.requests import codec
+from dsh_steward.worker.requests.base import ForIds
+from dsh_steward.worker.requests.codec import Request
+from dsh_steward.worker.state import results
 
 KEEP_MS = 90 * DAY_MS
 KEEP_UNEVENTFUL_MS = HOUR_MS
@@ -63,7 +66,7 @@ def new_id() -> str:
 
 def submit(home: Home, request: Request, cause: str, job_id: str | None = None) -> str:
     """Accepting the same job id again changes nothing."""
-    job_id, text = job_id or new_id(), requests.encode(request)
+    job_id, text = job_id or new_id(), codec.encode(request)
     with home.state.transaction():
         insert = "INSERT OR IGNORE INTO jobs (id, kind, request, cause, created_at) VALUES (?, ?, ?, ?, ?)"
         if home.state.run(insert, job_id, request.kind, text, cause, now_ms()):
@@ -96,7 +99,7 @@ def unfinished(home: Home) -> list[Job]:
 
 def has_unfinished(home: Home, request: Request, cause: str) -> bool:
     query = "SELECT 1 FROM jobs WHERE id IN (SELECT job FROM tasks) AND cause = ? AND request = ? LIMIT 1"
-    return home.state.value(query, cause, requests.encode(request)) is not None
+    return home.state.value(query, cause, codec.encode(request)) is not None
 
 
 def cancel(home: Home, job: Job) -> None:
@@ -119,8 +122,8 @@ def retry_request(home: Home, job: Job) -> Request:
     text = home.state.value("SELECT request FROM jobs WHERE id = ?", job.id)
     if job.kind == DEAD_LETTER and not text:
         raise Refusal(f"this message holds no request that could be run ({job.error}); send it again, mended")
-    request = requests.parse(text)
-    if isinstance(request, Batch) and job.kind != DEAD_LETTER:
+    request = codec.parse(text)
+    if isinstance(request, ForIds) and job.kind != DEAD_LETTER:
         ids = [result.id for result in results.of_job(home.state, job.id) if not result.ok]
         return msgspec.structs.replace(request, ids=ids)
     return request

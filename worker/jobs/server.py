@@ -11,9 +11,9 @@ from pathlib import Path
 
 import redis
 
-from worker.core import durable, flock, sockets
-from worker.core.errors import StewardError, describe
-from worker.core.home import Home
+from dsh_steward.worker.core import durable, flock, sockets
+from dsh_steward.worker.core.errors import StewardError, describe
+from dsh_steward.worker.core.home import Home
 
 START_SECONDS = 30
 POLL_SECONDS = 0.002

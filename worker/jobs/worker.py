@@ -10,13 +10,13 @@ import dramatiq
 import redis
 import structlog
 
-from worker.audit.stream import Feed
-from worker.core.clock import now_ms
-from worker.core.errors import describe
-from worker.jobs import actors, dispatcher, doorbell, runner
-from worker.jobs.broker import Broker
-from worker.jobs.connection import JOBS_QUEUE, RedisConnection
-from worker.operations.steward import Steward
+from dsh_steward.worker.audit.stream import Feed
+from dsh_steward.worker.core.clock import now_ms
+from dsh_steward.worker.core.errors import describe
+from dsh_steward.worker.jobs import actors, dispatcher, doorbell, runner
+from dsh_steward.worker.jobs.broker import Broker
+from dsh_steward.worker.jobs.connection import JOBS_QUEUE, RedisConnection
+from dsh_steward.worker.steward import Steward
 
 TICK_SECONDS = 1.0
 

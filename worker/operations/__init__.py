@@ -1,1 +1,1 @@
-"""One module for each thing that a user does, and the transaction that they share."""
+"""One module for each thing that a user does."""

@@ -2,34 +2,36 @@
 
 from collections.abc import Mapping
 
-from worker.catalog.session import Session
-from worker.dsh import schedule
-from worker.dsh.registry import Registry
-from worker.host.change import Change
-from worker.operations import rules
-from worker.operations.completion import occupation
-from worker.operations.journal import Unit
-from worker.operations.requests import Archive, Restore
-from worker.operations.results import Result
-from worker.operations.transaction import commit_now
-from worker.operations.work import Work
+from dsh_steward.worker.catalog.session import Session
+from dsh_steward.worker.dsh import schedule
+from dsh_steward.worker.dsh.registry import Registry
+from dsh_steward.worker.host.change import Change
+from dsh_steward.worker.operations.dispatch import operation
+from dsh_steward.worker.queries import rules
+from dsh_steward.worker.requests.archiving import Archive, Restore
+from dsh_steward.worker.state.results import Result
+from dsh_steward.worker.transaction.attempt import Attempt
+from dsh_steward.worker.transaction.commit import commit_now
+from dsh_steward.worker.transaction.completion import occupation
+from dsh_steward.worker.transaction.journal import Unit
 
 
-def archive(work: Work, request: Archive) -> None:
-    sessions = work.permitted(work.resolve(request.ids), rules.why_not_archive)
-    if work.dry_run:
-        sessions = _not_busy(work, sessions)
-    with work.locked([session.id for session in sessions]):
-        registry = work.registry()
-        ids = _still_stored(work, sessions)
-        work.record(Result(each, reason="already archived") for each in ids if each in registry.archived)
+@operation
+def archive(attempt: Attempt, request: Archive) -> None:
+    sessions = attempt.permitted(attempt.resolve(request.ids), rules.why_not_archive)
+    if attempt.dry_run:
+        sessions = _not_busy(attempt, sessions)
+    with attempt.locked([session.id for session in sessions]):
+        registry = attempt.registry()
+        ids = _still_stored(attempt, sessions)
+        attempt.record(Result(each, reason="already archived") for each in ids if each in registry.archived)
         if reasons := {each: None for each in ids if each not in registry.archived}:
-            _require_route(work)
-            hide(work, registry, reasons)
+            _require_route(attempt)
+            hide(attempt, registry, reasons)
 
 
 def hide(
-    work: Work, registry: Registry, reasons: Mapping[str, str | None], *, only_if_closed: bool = False
+    attempt: Attempt, registry: Registry, reasons: Mapping[str, str | None], *, only_if_closed: bool = False
 ) -> dict[str, str]:
     """Archive these ids, whose locks are held. Returns why each that stayed did."""
     results = [
@@ -45,42 +47,45 @@ def hide(
         for each, reason in reasons.items()
     ]
     return commit_now(
-        work, [Unit(results, change=Change(archive=list(reasons), only_if_closed=only_if_closed))]
+        attempt, [Unit(results, change=Change(archive=list(reasons), only_if_closed=only_if_closed))]
     )
 
 
-def restore(work: Work, request: Restore) -> None:
-    sessions = work.resolve(request.ids)
-    with work.locked([session.id for session in sessions]):
-        archived = work.registry().archived
-        stored = set(_still_stored(work, sessions))
-        sessions = work.permitted(
+@operation
+def restore(attempt: Attempt, request: Restore) -> None:
+    sessions = attempt.resolve(request.ids)
+    with attempt.locked([session.id for session in sessions]):
+        archived = attempt.registry().archived
+        stored = set(_still_stored(attempt, sessions))
+        sessions = attempt.permitted(
             (session for session in sessions if session.id in stored),
             lambda session: rules.why_not_restore(session, archived=session.id in archived),
         )
         if ids := [session.id for session in sessions]:
-            _require_route(work)
+            _require_route(attempt)
             results = [Result(each, "session.restored", before="archived", after="visible") for each in ids]
             commit_now(
-                work, [Unit(results, change=Change(restore=ids, pin=sorted(set(request.pin) & set(ids))))]
+                attempt, [Unit(results, change=Change(restore=ids, pin=sorted(set(request.pin) & set(ids))))]
             )
 
 
-def _require_route(work: Work) -> None:
+def _require_route(attempt: Attempt) -> None:
     """A job that waits before its commit can still be cancelled."""
-    if not work.dry_run:
-        work.steward.door.route()
+    if not attempt.dry_run:
+        attempt.steward.host.route()
 
 
-def _still_stored(work: Work, sessions: list[Session]) -> list[str]:
+def _still_stored(attempt: Attempt, sessions: list[Session]) -> list[str]:
     """A delete may have held the lock first."""
-    stored = work.catalog.with_ids(session.id for session in sessions)
-    kept = work.permitted(sessions, lambda session: None if session.id in stored else "it has been deleted")
-    return work.without_result(session.id for session in kept)
+    stored = attempt.catalog.with_ids(session.id for session in sessions)
+    kept = attempt.permitted(
+        sessions, lambda session: None if session.id in stored else "it has been deleted"
+    )
+    return attempt.without_result(session.id for session in kept)
 
 
-def _not_busy(work: Work, sessions: list[Session]) -> list[Session]:
+def _not_busy(attempt: Attempt, sessions: list[Session]) -> list[Session]:
     """Foresees what dsh will refuse."""
-    busy = dict.fromkeys(schedule.scheduled_sessions(work.home.storages), occupation("schedule"))
-    busy |= dict.fromkeys(work.steward.door.presence().running, occupation("turn"))
-    return work.permitted(sessions, lambda session: busy.get(session.id))
+    busy = dict.fromkeys(schedule.scheduled_sessions(attempt.home.storages), occupation("schedule"))
+    busy |= dict.fromkeys(attempt.steward.host.presence().running, occupation("turn"))
+    return attempt.permitted(sessions, lambda session: busy.get(session.id))

@@ -2,21 +2,10 @@
 
 from collections.abc import Sequence
 
-from worker.catalog.session import Session
-from worker.core.database import Database
-from worker.core.errors import Refusal
-from worker.operations import excerpts
-from worker.operations.requests import MAX_PICKS, Pick
-from worker.operations.steward import Steward
-
-
-def picks(state: Database, name: str) -> list[Pick]:
-    rows = state.rows("SELECT session, seq, log_version FROM picks WHERE basket = ? ORDER BY position", name)
-    return [Pick(*row) for row in rows]
-
-
-def sizes(state: Database) -> dict[str, int]:
-    return dict(state.rows("SELECT basket, count(*) FROM picks GROUP BY basket"))
+from dsh_steward.worker.catalog.session import Session
+from dsh_steward.worker.queries import excerpts
+from dsh_steward.worker.requests.writing import Pick
+from dsh_steward.worker.steward import Steward
 
 
 def checked(steward: Steward, source: Session, seqs: Sequence[int]) -> list[Pick]:
@@ -24,16 +13,3 @@ def checked(steward: Steward, source: Session, seqs: Sequence[int]) -> list[Pick
     chosen = [Pick(source.id, seq, source.log_name.version) for seq in seqs]
     excerpts.gather(steward, chosen)
     return chosen
-
-
-def add(state: Database, name: str, chosen: Sequence[Pick]) -> None:
-    insert = "INSERT OR IGNORE INTO picks (basket, session, seq, log_version) VALUES (?, ?, ?, ?)"
-    with state.transaction():
-        state.run_many(insert, [(name, pick.session, pick.seq, pick.log_version) for pick in chosen])
-        if sizes(state).get(name, 0) > MAX_PICKS:
-            raise Refusal(f"a basket holds at most {MAX_PICKS} messages")
-
-
-def remove(state: Database, name: str, chosen: Sequence[Pick]) -> None:
-    delete = "DELETE FROM picks WHERE basket = ? AND session = ? AND seq = ?"
-    state.run_many(delete, [(name, pick.session, pick.seq) for pick in chosen])

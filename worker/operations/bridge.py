@@ -1,8 +1,8 @@
 """Installs and removes the bridge. Not a job, since waiting jobs may be waiting for just this."""
 
-from worker.audit.record import Event
-from worker.host import install
-from worker.operations.steward import Steward
+from dsh_steward.worker.audit.record import Event
+from dsh_steward.worker.host import install
+from dsh_steward.worker.steward import Steward
 
 
 def set_installed(steward: Steward, wanted: bool, *, dry_run: bool = False) -> bool:

@@ -3,54 +3,58 @@
 import uuid
 from collections.abc import Callable
 
-from worker.catalog.scan import Depth
-from worker.core.clock import now_ms
-from worker.core.errors import Refusal
-from worker.dsh import compose, header, paths, writing
-from worker.dsh.compose import Draft
-from worker.dsh.paths import LogName
-from worker.dsh.summary import Summary
-from worker.host.change import Change, Placement
-from worker.operations import naming
-from worker.operations.journal import Unit
-from worker.operations.requests import New
-from worker.operations.results import Result
-from worker.operations.transaction import transaction
-from worker.operations.work import Work
+from dsh_steward.worker.catalog.scan import Depth
+from dsh_steward.worker.core.clock import now_ms
+from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.dsh import compose, header, paths, writing
+from dsh_steward.worker.dsh.compose import Draft
+from dsh_steward.worker.dsh.paths import LogName
+from dsh_steward.worker.dsh.summary import Summary
+from dsh_steward.worker.host.change import Change, Placement
+from dsh_steward.worker.operations.dispatch import operation
+from dsh_steward.worker.queries import naming
+from dsh_steward.worker.requests.writing import New
+from dsh_steward.worker.state.results import Result
+from dsh_steward.worker.transaction.attempt import Attempt
+from dsh_steward.worker.transaction.commit import transaction
+from dsh_steward.worker.transaction.journal import Unit
 
 BUILT_IN_PRESETS = ("standard", "minimal", "ptc", "cordis")
 
 
-def new(work: Work, request: New) -> None:
-    cwd = naming.directory_named(work.registry(), request.directory)
+@operation
+def new(attempt: Attempt, request: New) -> None:
+    cwd = naming.directory_named(attempt.registry(), request.directory)
     title = [compose.title(compose.clean_title(request.title))] if request.title else []
-    bridge = next((each for each in work.steward.door.bridges() if each.greeting.registry == "ready"), None)
+    bridge = next(
+        (each for each in attempt.steward.host.bridges() if each.greeting.registry == "ready"), None
+    )
     if request.first_message and bridge is None:
         raise Refusal("a first message needs a running dsh with the bridge")
     if request.preset:
-        _require_preset(work, request.preset, bridge.presets() if bridge else None)
+        _require_preset(attempt, request.preset, bridge.presets() if bridge else None)
     # The sidebar hides a blank session, so one that has nothing in it yet gets an empty turn.
     is_blank = request.blank or request.first_message is not None
-    result = Result(id_for(work), "session.created", after=cwd)
+    result = Result(id_for(attempt), "session.created", after=cwd)
     create(
-        work,
+        attempt,
         result,
         cwd,
         lambda version: ([] if is_blank else compose.delivering(version, Summary(), None)) + title,
         request.preset,
     )
-    if bridge and request.first_message and not work.dry_run:
-        bridge.prompt(result.id, request.first_message, request_id=work.job)
+    if bridge and request.first_message and not attempt.dry_run:
+        bridge.prompt(result.id, request.first_message, request_id=attempt.job)
 
 
-def _require_preset(work: Work, preset: str, offered: list[str] | None) -> None:
+def _require_preset(attempt: Attempt, preset: str, offered: list[str] | None) -> None:
     """dsh cannot open a session whose preset it lacks. If it cannot be asked, one in use is safe too."""
     if offered is not None:
         if preset not in offered:
             raise Refusal(f"dsh has no preset {preset!r}; it has {', '.join(offered)}")
     elif preset not in BUILT_IN_PRESETS:
-        work.catalog.refresh(Depth.ARRIVALS)
-        details = work.catalog.details(session.folder for session in work.catalog.sessions()).values()
+        attempt.catalog.refresh(Depth.ARRIVALS)
+        details = attempt.catalog.details(session.folder for session in attempt.catalog.sessions()).values()
         if not any(detail.header and detail.header.agent_preset == preset for detail in details):
             raise Refusal(
                 f"the preset {preset!r} is not one of {', '.join(BUILT_IN_PRESETS)}, and no session uses it; "
@@ -58,20 +62,20 @@ def _require_preset(work: Work, preset: str, offered: list[str] | None) -> None:
             )
 
 
-def id_for(work: Work) -> str:
+def id_for(attempt: Attempt) -> str:
     """The same for each attempt at a job, so that a repeat cannot make a second session."""
-    return naming.ID_PREFIX + str(uuid.uuid5(uuid.NAMESPACE_URL, f"{work.home.id}/{work.job}"))
+    return naming.ID_PREFIX + str(uuid.uuid5(uuid.NAMESPACE_URL, f"{attempt.home.id}/{attempt.job}"))
 
 
 def create(
-    work: Work, result: Result, cwd: str, events: Callable[[int], list[Draft]], preset: str | None
+    attempt: Attempt, result: Result, cwd: str, events: Callable[[int], list[Draft]], preset: str | None
 ) -> None:
     """`events` gives the log's content for a format version."""
-    with work.locked([result.id]), transaction(work) as current:
-        if not work.without_result([result.id]):
+    with attempt.locked([result.id]), transaction(attempt) as current:
+        if not attempt.without_result([result.id]):
             return
-        work.require_door()
-        name = _written_by_dsh(work)
+        attempt.require_route()
+        name = _written_by_dsh(attempt)
         fields = header.new_fields(name.version, result.id, now_ms(), cwd, preset)
         content = [
             writing.header_bytes(fields, name.compressed),
@@ -82,12 +86,12 @@ def create(
         current.commit([Unit([result], [step], change, relabel=[result.id], is_creation=True)])
 
 
-def _written_by_dsh(work: Work) -> LogName:
+def _written_by_dsh(attempt: Attempt) -> LogName:
     """A running dsh says. Otherwise it is the highest version in the home, since upgrades only add."""
-    said = [bridge.greeting.log_name for bridge in work.steward.door.bridges() if bridge.greeting.log_name]
+    said = [bridge.greeting.log_name for bridge in attempt.steward.host.bridges() if bridge.greeting.log_name]
     if not said:
-        work.catalog.refresh(Depth.ARRIVALS)
-    names = set(filter(None, map(paths.parse_log_name, said or work.catalog.log_names())))
+        attempt.catalog.refresh(Depth.ARRIVALS)
+    names = set(filter(None, map(paths.parse_log_name, said or attempt.catalog.log_names())))
     if not names:
         raise Refusal(
             "the format that this home's dsh writes cannot be told, because the home has no session yet; "

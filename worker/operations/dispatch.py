@@ -1,41 +1,39 @@
 """Which operation serves which request."""
 
+import importlib
+import os
+import pkgutil
 from collections.abc import Callable
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
 
-from worker.core.errors import Refusal
-from worker.operations import archive, create, delete, move, relocate, rename, requests, sweep, undo
-from worker.operations.doctor import repair
-from worker.operations.projects import manage, sync
-from worker.operations.requests import Task
-from worker.operations.results import Result
-from worker.operations.steward import Steward
-from worker.operations.work import Work
+from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.requests.base import ForIds
+from dsh_steward.worker.requests.codec import Task
+from dsh_steward.worker.state.results import Result
+from dsh_steward.worker.steward import Steward
+from dsh_steward.worker.transaction.attempt import Attempt
 
-_OPERATIONS: dict[type, Callable[[Work, Any], None]] = {
-    requests.Archive: archive.archive,
-    requests.Restore: archive.restore,
-    requests.Sweep: sweep.sweep,
-    requests.Move: move.move,
-    requests.MoveProject: move.move_project,
-    requests.MovePart: move.move_part,
-    requests.Delete: delete.delete,
-    requests.DeletePart: delete.delete_part,
-    requests.RestoreTrash: delete.restore_trash,
-    requests.EmptyTrash: delete.empty_trash,
-    requests.Undo: undo.undo,
-    requests.Relocate: relocate.relocate,
-    requests.New: create.new,
-    requests.Rename: rename.rename,
-    requests.AddProject: manage.add,
-    requests.RemoveProject: manage.remove,
-    requests.SyncProject: sync.sync,
-    requests.Repair: repair.repair,
-}
+T = TypeVar("T", bound=Task)
+
+_OPERATIONS: dict[type, Callable[[Attempt, Any], None]] = {}
 
 
-def perform(work: Work, task: Task) -> None:
-    _OPERATIONS[type(task)](work, task)
+def operation(handler: Callable[[Attempt, T], None]) -> Callable[[Attempt, T], None]:
+    """Makes `handler` serve the type of request that its second parameter has."""
+    _OPERATIONS[list(handler.__annotations__.values())[1]] = handler
+    return handler
+
+
+@cache
+def _load() -> None:
+    for module in pkgutil.walk_packages([os.path.dirname(__file__)], f"{__package__}."):
+        importlib.import_module(module.name)
+
+
+def perform(attempt: Attempt, task: Task) -> None:
+    _load()
+    _OPERATIONS[type(task)](attempt, task)
 
 
 def rehearse(steward: Steward, request: Task) -> tuple[list[Result], str | None]:
@@ -43,12 +41,12 @@ def rehearse(steward: Steward, request: Task) -> tuple[list[Result], str | None]
     preview: list[Result] = []
     tasks = [request]
     for task in tasks:
-        work = Work(steward, request.kind, job="dry-run", task=0, cause="dry-run", locks=None)
+        attempt = Attempt(steward, request.kind, job="dry-run", task=0, cause="dry-run", locks=None)
         try:
-            perform(work, task)
+            perform(attempt, task)
         except Refusal as refusal:
-            work.reject((name, refusal) for name in (task.ids if isinstance(task, requests.Batch) else ()))
-            return preview + work.preview, str(refusal)
-        preview += work.preview
-        tasks += [follow_up for follow_up, _ in work.follow_ups]
+            attempt.reject((name, refusal) for name in (task.ids if isinstance(task, ForIds) else ()))
+            return preview + attempt.preview, str(refusal)
+        preview += attempt.preview
+        tasks += [follow_up for follow_up, _ in attempt.follow_ups]
     return preview, None

@@ -1,84 +1,66 @@
 """Moves sessions to another workspace. Only `cwd` in each header changes."""
 
-from worker.catalog.reading import Detail
-from worker.catalog.scan import Depth
-from worker.catalog.session import Session
-from worker.core.errors import Refusal
-from worker.dsh import compose, header, paths, writing
-from worker.dsh.log import Log
-from worker.dsh.registry import Registry
-from worker.host.change import Change, Placement
-from worker.operations import families, naming, rules
-from worker.operations.families import Family
-from worker.operations.journal import Unit
-from worker.operations.requests import Hop, Move, MovePart, MoveProject
-from worker.operations.results import Result
-from worker.operations.transaction import Transaction
-from worker.operations.work import Work
+from dsh_steward.worker.catalog.reading import Detail
+from dsh_steward.worker.catalog.scan import Depth
+from dsh_steward.worker.catalog.session import Session
+from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.dsh import compose, header, paths, writing
+from dsh_steward.worker.dsh.log import Log
+from dsh_steward.worker.dsh.registry import Registry
+from dsh_steward.worker.host.change import Change, Placement
+from dsh_steward.worker.operations.dispatch import operation
+from dsh_steward.worker.queries import naming, rules
+from dsh_steward.worker.requests.moving import Hop, Move, MoveBatch
+from dsh_steward.worker.state.results import Result
+from dsh_steward.worker.transaction import families
+from dsh_steward.worker.transaction.attempt import Attempt
+from dsh_steward.worker.transaction.commit import Transaction
+from dsh_steward.worker.transaction.families import Family
+from dsh_steward.worker.transaction.journal import Unit
 
 
-def move(work: Work, request: Move) -> None:
-    target = naming.directory_named(work.registry(), request.to)
-    work.catalog.refresh(Depth.ARRIVALS)
-    sessions = work.resolve(request.ids)
+@operation
+def move(attempt: Attempt, request: Move) -> None:
+    target = naming.directory_named(attempt.registry(), request.to)
+    attempt.catalog.refresh(Depth.ARRIVALS)
+    sessions = attempt.resolve(request.ids)
     named = {session.id for session in sessions}
     # A child that is named beside its parent simply goes with it.
     share_out(
-        work, [Hop(each.id, target, target) for each in sessions if each.parent not in named], named=True
+        attempt, [Hop(each.id, target, target) for each in sessions if each.parent not in named], named=True
     )
 
 
-def move_project(work: Work, request: MoveProject) -> None:
-    registry = work.registry()
-    source, target = (
-        naming.place_named(registry, request.source),
-        naming.directory_named(registry, request.to),
-    )
-    # The old name may since have become a link to the new folder.
-    spellings = {source, request.source.rstrip("/")}
-    work.catalog.refresh()
-    sessions = work.catalog.sessions()
-    stored = {session.id for session in sessions}
-    inside = [each for each in sessions if each.cwd in spellings or registry.path_of(each.id) == source]
-    if not inside:
-        raise Refusal(f"no session belongs to {source}")
-    hops = {
-        each.id: Hop(each.id, target, None if each.kind == "subagent" else target, each.cwd)
-        for each in inside
-        if each.parent not in stored
-    }
-    share_out(work, list(hops.values()), named=False)
+def share_out(attempt: Attempt, hops: list[Hop], *, named: bool) -> None:
+    for batch in families.in_batches(hops):
+        attempt.follow_with(MoveBatch([hop.id for hop in batch], batch, named))
 
 
-def share_out(work: Work, hops: list[Hop], *, named: bool) -> None:
-    for part in families.in_parts(hops):
-        work.follow_with(MovePart([hop.id for hop in part], part, named))
+@operation
+def move_batch(attempt: Attempt, batch: MoveBatch) -> None:
+    hops = {hop.id: hop for hop in batch.hops}
 
-
-def move_part(work: Work, part: MovePart) -> None:
-    hops = {hop.id: hop for hop in part.hops}
-
-    def later(ids: list[str]) -> MovePart:
-        return MovePart(ids, [hops[each] for each in ids], part.named)
+    def later(ids: list[str]) -> MoveBatch:
+        return MoveBatch(ids, [hops[each] for each in ids], batch.named)
 
     def admit(found: list[Family]) -> list[Family]:
-        registry = work.registry()
+        registry = attempt.registry()
         by_root = {family[0].id: family for family in found}
-        roots = work.permitted(
+        roots = attempt.permitted(
             (family[0] for family in found),
-            lambda root: _why_not(by_root[root.id], hops[root.id], registry, part.named),
+            lambda root: _why_not(by_root[root.id], hops[root.id], registry, batch.named),
         )
         there = {root.id for root in roots if _has_arrived(by_root[root.id], hops[root.id], registry)}
-        work.record(Result(session_id, reason="already there") for session_id in there)
+        attempt.record(Result(session_id, reason="already there") for session_id in there)
         return [by_root[root.id] for root in roots if root.id not in there]
 
-    with families.seized(work, part.ids, admit, later) as (current, held):
-        registry = work.registry()
-        details = work.catalog.details(member.folder for family in held for member in family)
+    with families.holding(attempt, batch.ids, admit, later) as (current, held):
+        registry = attempt.registry()
+        details = attempt.catalog.details(member.folder for family in held for member in family)
         units = []
         for family in held:
-            with work.refusing(family[0].id):
-                units.append(_unit(work, current, family, hops[family[0].id], registry, details))
+            with attempt.refusing(family[0].id):
+                units.append(_unit(attempt, current, family, hops[family[0].id], registry, details))
         current.commit(units)
 
 
@@ -99,7 +81,12 @@ def _has_arrived(family: Family, hop: Hop, registry: Registry) -> bool:
 
 
 def _unit(
-    work: Work, current: Transaction, family: Family, hop: Hop, registry: Registry, details: dict[str, Detail]
+    attempt: Attempt,
+    current: Transaction,
+    family: Family,
+    hop: Hop,
+    registry: Registry,
+    details: dict[str, Detail],
 ) -> Unit:
     unit = Unit([], change=Change(), relabel=[member.id for member in family])
     for member in family:
@@ -108,7 +95,7 @@ def _unit(
             raise Refusal(rules.why_not_copy(member) or "its header cannot be read")
         old_cwd = detail.header.cwd
         if old_cwd != hop.cwd:
-            logs = _rewritten(work, member, detail, hop.cwd)
+            logs = _rewritten(attempt, member, detail, hop.cwd)
             unit.steps.append(current.rewrite(member.folder, paths.folder_for(hop.cwd, member.id), logs))
         was_in = registry.path_of(member.id)
         unit.results.append(
@@ -120,9 +107,9 @@ def _unit(
     return unit
 
 
-def _rewritten(work: Work, session: Session, detail: Detail, cwd: str | None) -> writing.Logs:
+def _rewritten(attempt: Attempt, session: Session, detail: Detail, cwd: str | None) -> writing.Logs:
     """Every generation, because an older dsh rejects the whole store over one stale header."""
-    folder = f"{work.home.sessions}/{session.folder}"
+    folder = f"{attempt.home.sessions}/{session.folder}"
     for name in paths.generations(folder):
         with Log(f"{folder}/{name}") as log:
             found, fields = header.read(log, name)

@@ -2,14 +2,15 @@
 
 from collections.abc import Collection, Iterable
 
-from worker.audit.record import Event
-from worker.core.database import IN_LIST, each
-from worker.dsh.damage import STORE_FAULTS
-from worker.dsh.paths import unescape
-from worker.dsh.registry import Registry, UnknownVersion
-from worker.dsh.storage import UnreadableStorage
-from worker.operations import journal, known, unfinished
-from worker.operations.steward import Steward
+from dsh_steward.worker.audit.record import Event
+from dsh_steward.worker.core.database import IN_LIST, each
+from dsh_steward.worker.dsh.damage import STORE_FAULTS
+from dsh_steward.worker.dsh.paths import unescape
+from dsh_steward.worker.dsh.registry import Registry, UnknownVersion
+from dsh_steward.worker.dsh.storage import UnreadableStorage
+from dsh_steward.worker.state import last_seen
+from dsh_steward.worker.steward import Steward
+from dsh_steward.worker.transaction import journal, unfinished
 
 CAUSE = "outside"
 
@@ -55,7 +56,7 @@ def _reread(steward: Steward, folders: Collection[str]) -> None:
     if used := [
         session.id for session in steward.catalog.at(blank) if session.bytes != blank[session.folder]
     ]:
-        known.note_first_use(steward.state, used)
+        last_seen.note_first_use(steward.state, used)
 
 
 def _observe_sessions(steward: Steward, folders: Collection[str] | None, is_first: bool) -> None:
@@ -76,10 +77,10 @@ def _observe_sessions(steward: Steward, folders: Collection[str] | None, is_firs
         if is_first:  # what was there before we started is not news
             times = catalog.creation_times(created)
             old = {each for each in created if times.get(each, 0) < steward.started_at}
-            known.add(state, old, is_creation=False)
+            last_seen.add(state, old, is_creation=False)
             created -= old
-        known.add(state, created, is_creation=True)
-        known.forget(state, removed)
+        last_seen.add(state, created, is_creation=True)
+        last_seen.forget(state, removed)
         steward.audit.add(_observed("session.created", created, None, "visible"))
         steward.audit.add(_observed("session.removed", removed, "stored", None))
 
@@ -93,15 +94,15 @@ def _observe_registry(steward: Steward, is_first: bool) -> None:
         steward.audit.add_while_new("registry", {error.cause: _alarm(None, f"the registry {error.cause}")})
         return
     steward.audit.add_while_new("registry", {})
-    state, noted = steward.state, known.archive_times(steward.state).keys()
+    state, noted = steward.state, last_seen.archive_times(steward.state).keys()
     if archived == noted:
         return
     ours = _journaled(steward)
     hidden = state.column(f"SELECT id FROM known WHERE id {IN_LIST}", each(archived - noted - ours))
     restored = noted - archived - ours
     with state.transaction():
-        known.note_archived(state, hidden)
-        known.note_restored(state, restored)
+        last_seen.note_archived(state, hidden)
+        last_seen.note_restored(state, restored)
         steward.audit.add(_observed("session.archived", () if is_first else hidden, "visible", "archived"))
         steward.audit.add(_observed("session.restored", restored, "archived", "visible"))
 

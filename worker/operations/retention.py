@@ -1,9 +1,12 @@
 """What the timed rules, all off by default, have made due."""
 
-from worker.core.clock import DAY_MS, now_ms
-from worker.operations import known, rules, trash
-from worker.operations.requests import Delete, EmptyTrash, Request, Sweep
-from worker.operations.steward import Steward
+from dsh_steward.worker.core.clock import DAY_MS, now_ms
+from dsh_steward.worker.queries import rules, trash
+from dsh_steward.worker.requests.archiving import Sweep
+from dsh_steward.worker.requests.codec import Request
+from dsh_steward.worker.requests.deleting import Delete, EmptyTrash
+from dsh_steward.worker.state import last_seen
+from dsh_steward.worker.steward import Steward
 
 
 def due(steward: Steward) -> list[Request]:
@@ -23,7 +26,7 @@ def due(steward: Steward) -> list[Request]:
 def _long_archived(steward: Steward, days: float) -> list[str]:
     """Oldest first. A later prompt shows that it was restored for a time while nobody watched."""
     cutoff = now_ms() - days * DAY_MS
-    times = {each: at for each, at in known.archive_times(steward.state).items() if at <= cutoff}
+    times = {each: at for each, at in last_seen.archive_times(steward.state).items() if at <= cutoff}
     sessions = [copies[0] for copies in steward.catalog.with_ids(times).values()]
     parents = steward.catalog.with_ids(session.parent for session in sessions if session.parent)
     ids = [

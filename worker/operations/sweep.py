@@ -7,17 +7,20 @@ from functools import cache
 
 import msgspec
 
-from worker.catalog.session import Session
-from worker.core.clock import SECOND_MS, now_ms
-from worker.core.errors import Contended, Refusal
-from worker.core.settings import WorkspaceLimits
-from worker.dsh import lease, schedule
-from worker.dsh.registry import Registry
-from worker.host.link import Bridge
-from worker.operations import archive, known, naming, observe, sweep_plan
-from worker.operations.requests import Sweep
-from worker.operations.sweep_plan import Limits, Seat
-from worker.operations.work import Work
+from dsh_steward.worker.catalog.session import Session
+from dsh_steward.worker.core.clock import SECOND_MS, now_ms
+from dsh_steward.worker.core.errors import Contended, Refusal
+from dsh_steward.worker.core.settings import WorkspaceLimits
+from dsh_steward.worker.dsh import lease, schedule
+from dsh_steward.worker.dsh.registry import Registry
+from dsh_steward.worker.host.link import Bridge
+from dsh_steward.worker.operations import archive, observe, sweep_plan
+from dsh_steward.worker.operations.dispatch import operation
+from dsh_steward.worker.operations.sweep_plan import Limits, Seat
+from dsh_steward.worker.queries import naming
+from dsh_steward.worker.requests.archiving import Sweep
+from dsh_steward.worker.state import last_seen
+from dsh_steward.worker.transaction.attempt import Attempt
 
 JUST_CREATED_MS = 2 * SECOND_MS
 # For the sessions whose creation caused this sweep, which may have waited in the queue.
@@ -26,37 +29,38 @@ ATTACH_POLL_SECONDS = 0.005
 AUTOMATIC_CAUSE = "session-created"
 
 
-def sweep(work: Work, request: Sweep) -> None:
-    with work.alone("sweep"):
-        if work.dry_run:
-            work.catalog.refresh()
+@operation
+def sweep(attempt: Attempt, request: Sweep) -> None:
+    with attempt.alone("sweep"):
+        if attempt.dry_run:
+            attempt.catalog.refresh()
         else:
-            observe.observe(work.steward)
-        sessions = [session for session in work.catalog.sessions() if _may_count(session)]
-        registry = _after_attaching(work, sessions)
-        reasons = _plan(work, request, sessions, registry)
+            observe.observe(attempt.steward)
+        sessions = [session for session in attempt.catalog.sessions() if _may_count(session)]
+        registry = _after_attaching(attempt, sessions)
+        reasons = _plan(attempt, request, sessions, registry)
         if not reasons:
             return
-        with work.locked(reasons):
-            _require_unchanged(work, [session for session in sessions if session.id in reasons])
-            stayed = archive.hide(work, registry, reasons, only_if_closed=True)
+        with attempt.locked(reasons):
+            _require_unchanged(attempt, [session for session in sessions if session.id in reasons])
+            stayed = archive.hide(attempt, registry, reasons, only_if_closed=True)
         if stayed:  # opened or pinned in the last instant, so others must go in their place
-            work.follow_with(msgspec.structs.replace(request, keep=[*request.keep, *stayed]))
+            attempt.follow_with(msgspec.structs.replace(request, keep=[*request.keep, *stayed]))
 
 
-def _plan(work: Work, request: Sweep, sessions: list[Session], registry: Registry) -> Mapping[str, str]:
+def _plan(attempt: Attempt, request: Sweep, sessions: list[Session], registry: Registry) -> Mapping[str, str]:
     now = now_ms()
-    state = work.steward.state
-    triggers = known.recent_creations(state) if work.cause == AUTOMATIC_CAUSE else set()
+    state = attempt.steward.state
+    triggers = last_seen.recent_creations(state) if attempt.cause == AUTOMATIC_CAUSE else set()
     stays = {
-        *_open_sessions(work),
+        *_open_sessions(attempt),
         *registry.pinned,
-        *schedule.scheduled_sessions(work.home.storages),
+        *schedule.scheduled_sessions(attempt.home.storages),
         *request.keep,
     }
-    touched = known.touch_times(state)
-    if work.dry_run:  # what `observe` would have noted
-        touched |= dict.fromkeys(known.archive_times(state).keys() - registry.archived, now)
+    touched = last_seen.touch_times(state)
+    if attempt.dry_run:  # what `observe` would have noted
+        touched |= dict.fromkeys(last_seen.archive_times(state).keys() - registry.archived, now)
     group_of = _grouping(registry)
     seats, folders = [], {}
     for session in sessions:
@@ -74,20 +78,20 @@ def _plan(work: Work, request: Sweep, sessions: list[Session], registry: Registr
 
     def must_stay(session_id: str) -> bool:
         return session_id in stays or (
-            not work.dry_run and lease.is_held(work.home.sessions, folders[session_id])
+            not attempt.dry_run and lease.is_held(attempt.home.sessions, folders[session_id])
         )
 
-    return sweep_plan.plan(seats, _limits(work, request, registry), must_stay, now)
+    return sweep_plan.plan(seats, _limits(attempt, request, registry), must_stay, now)
 
 
 def _may_count(session: Session) -> bool:
     return session.kind != "subagent" and session.fault is None
 
 
-def _open_sessions(work: Work) -> Collection[str]:
-    if work.dry_run:
-        return work.steward.door.presence().open
-    route = work.steward.door.route()
+def _open_sessions(attempt: Attempt) -> Collection[str]:
+    if attempt.dry_run:
+        return attempt.steward.host.presence().open
+    route = attempt.steward.host.route()
     return route.greeting.open if isinstance(route, Bridge) else ()
 
 
@@ -97,10 +101,10 @@ def _awaits_workspace(session: Session, registry: Registry, now: int) -> bool:
     return is_new and session.cwd in registry.workspace_at and session.id not in registry.workspace_of
 
 
-def _after_attaching(work: Work, sessions: list[Session]) -> Registry:
+def _after_attaching(attempt: Attempt, sessions: list[Session]) -> Registry:
     """Counted too early, a new session would take a seat in the wrong group."""
     while True:
-        registry, now = work.registry(), now_ms()
+        registry, now = attempt.registry(), now_ms()
         sessions = [session for session in sessions if _awaits_workspace(session, registry, now)]
         if not sessions:
             return registry
@@ -120,8 +124,8 @@ def _grouping(registry: Registry) -> Callable[[Session], str | None]:
     return lambda session: registry.path_of(session.id) or future_workspace(session.cwd)
 
 
-def _limits(work: Work, request: Sweep, registry: Registry) -> Callable[[str | None], Limits | None]:
-    settings = work.steward.settings
+def _limits(attempt: Attempt, request: Sweep, registry: Registry) -> Callable[[str | None], Limits | None]:
+    settings = attempt.steward.settings
     named = settings.workspaces if request.workspaces is None else request.workspaces
     by_path = {_workspace_path(registry, name): limits for name, limits in named.items()}
 
@@ -149,8 +153,8 @@ def _workspace_path(registry: Registry, name: str) -> str:
     return path
 
 
-def _require_unchanged(work: Work, sessions: list[Session]) -> None:
+def _require_unchanged(attempt: Attempt, sessions: list[Session]) -> None:
     """Another job may have moved one between the plan and the lock."""
     folders = {session.folder for session in sessions}
-    if len(work.catalog.at(folders)) != len(folders):
+    if len(attempt.catalog.at(folders)) != len(folders):
         raise Contended("a session moved during the sweep")

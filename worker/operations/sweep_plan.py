@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from worker.core.clock import DAY_MS
+from dsh_steward.worker.core.clock import DAY_MS
 
 
 class Limits(NamedTuple):

@@ -1,13 +1,19 @@
 """Reverses a job by doing the opposite now, so whatever was said since is kept."""
 
-from worker.core.errors import Refusal
-from worker.operations import move, naming, results
-from worker.operations.requests import Archive, Delete, Hop, Restore, RestoreTrash, Undo
-from worker.operations.work import Work
+from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.operations import move
+from dsh_steward.worker.operations.dispatch import operation
+from dsh_steward.worker.queries import naming
+from dsh_steward.worker.requests.archiving import Archive, Restore
+from dsh_steward.worker.requests.deleting import Delete, RestoreTrash, Undo
+from dsh_steward.worker.requests.moving import Hop
+from dsh_steward.worker.state import results
+from dsh_steward.worker.transaction.attempt import Attempt
 
 
-def undo(work: Work, request: Undo) -> None:
-    state = work.steward.state
+@operation
+def undo(attempt: Attempt, request: Undo) -> None:
+    state = attempt.steward.state
     job = naming.job_named(state, request.job)
     if state.value("SELECT outcome FROM jobs WHERE id = ?", job) is None:
         raise Refusal(f"job {job} has not ended; wait for it or cancel it first")
@@ -24,8 +30,10 @@ def undo(work: Work, request: Undo) -> None:
     ]
     for opposite in opposites:
         if opposite.ids:
-            work.follow_with(opposite)
+            attempt.follow_with(opposite)
     moves = [result for result in changes if result.event == "session.moved"]
-    move.share_out(work, [Hop(each.id, each.before, each.was_in, each.after) for each in moves], named=False)
-    if not work.follow_ups:
+    move.share_out(
+        attempt, [Hop(each.id, each.before, each.was_in, each.after) for each in moves], named=False
+    )
+    if not attempt.follow_ups:
         raise Refusal(f"job {job} archived, restored, moved and deleted nothing, so there is nothing to undo")

@@ -3,15 +3,15 @@
 import uuid
 from pathlib import Path
 
-from worker.core import durable
-from worker.core.clock import DAY_MS, now_ms
-from worker.dsh import compose, header, paths, storage, writing
-from worker.dsh.compose import Draft
-from worker.dsh.registry import Registry, empty_document, registry_file
-from worker.dsh.summary import Summary
-from worker.host.change import Change, Placement
-from worker.host.files import FileRoute
-from worker.operations.steward import Steward
+from dsh_steward.worker.core import durable
+from dsh_steward.worker.core.clock import DAY_MS, now_ms
+from dsh_steward.worker.dsh import compose, header, paths, storage, writing
+from dsh_steward.worker.dsh.compose import Draft
+from dsh_steward.worker.dsh.registry import Registry, empty_document, registry_file
+from dsh_steward.worker.dsh.summary import Summary
+from dsh_steward.worker.host.change import Change, Placement
+from dsh_steward.worker.host.files import FileRoute
+from dsh_steward.worker.steward import Steward
 
 LOG = paths.LogName(paths.NEWEST_VERSION, compressed=True)
 # Each title, and how many days ago it was last used.

@@ -4,10 +4,10 @@ import html
 import json
 from pathlib import Path
 
-from worker.core import durable
-from worker.core.errors import StewardError
-from worker.core.home import Home
-from worker.jobs import presence
+from dsh_steward.worker.core import durable
+from dsh_steward.worker.core.errors import StewardError
+from dsh_steward.worker.core.home import Home
+from dsh_steward.worker.jobs import presence
 
 
 def file_of(home: Home) -> Path:

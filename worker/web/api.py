@@ -7,15 +7,19 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from worker.audit.files import Tail
-from worker.catalog.search import Filters
-from worker.core.errors import UsageError
-from worker.dsh.messages import Role
-from worker.jobs import health, records
-from worker.operations import dispatch, excerpts, naming, requests, transcript
-from worker.operations.steward import Steward
-from worker.web import slash, tools, views
-from worker.web.submitting import submit_and_wait
+from dsh_steward.worker.audit.files import Tail
+from dsh_steward.worker.catalog.search import Filters
+from dsh_steward.worker.core.errors import UsageError
+from dsh_steward.worker.dsh.messages import Role
+from dsh_steward.worker.jobs import health, records
+from dsh_steward.worker.operations import dispatch
+from dsh_steward.worker.queries import excerpts, naming, transcript
+from dsh_steward.worker.requests import codec
+from dsh_steward.worker.requests.archiving import Sweep
+from dsh_steward.worker.requests.writing import MAX_PICKS, Pick
+from dsh_steward.worker.steward import Steward
+from dsh_steward.worker.web import slash, tools, views
+from dsh_steward.worker.web.submitting import submit_and_wait
 
 T = TypeVar("T")
 CAUSE = "panel"
@@ -23,7 +27,7 @@ AUDIT_PAGE = 200
 
 router = APIRouter(prefix="/api")
 (_REQUEST_SCHEMA, _PICKS_SCHEMA), SCHEMAS = msgspec.json.schema_components(
-    [requests.Request, list[requests.Pick]], ref_template="#/components/schemas/{name}"
+    [codec.Request, list[Pick]], ref_template="#/components/schemas/{name}"
 )
 
 
@@ -98,7 +102,7 @@ def search(steward: Here, text: str, role: Role | None = None, limit: Limit = 50
 @router.post("/estimate", openapi_extra=_taking(_PICKS_SCHEMA))
 def estimate(steward: Here, body: Body) -> Response:
     """The size of the block that these picks would make: `{tokens, budget}`."""
-    chosen = excerpts.gather(steward, _decoded(body, list[requests.Pick])[: requests.MAX_PICKS])
+    chosen = excerpts.gather(steward, _decoded(body, list[Pick])[:MAX_PICKS])
     return reply(
         {"tokens": excerpts.estimate_block(steward, chosen), "budget": steward.settings.max_inject_tokens}
     )
@@ -109,7 +113,7 @@ def submit_job(
     steward: Here, body: Body, wait: Annotated[float, Query(ge=0, le=60)] = 10, dry_run: bool = False
 ) -> Response:
     """Run a job and wait for it: `{job, results}`. 202 if it has not ended, 409 if all of it was refused."""
-    request = requests.parse(body)
+    request = codec.parse(body)
     if dry_run:
         report = {"job": None} | records.outcome_fields(*dispatch.rehearse(steward, request), None)
         return _with_status(report, 409)
@@ -152,7 +156,7 @@ def cancel_job(steward: Here, job_id: str) -> Response:
 @router.get("/sweep")
 def preview_sweep(steward: Here) -> Response:
     """What a sweep would archive now: `{results: [{id, title, reason}], error}`."""
-    found, error = dispatch.rehearse(steward, requests.Sweep())
+    found, error = dispatch.rehearse(steward, Sweep())
     sessions = steward.catalog.with_ids(result.id for result in found)
     rows = [
         {"id": each.id, "title": sessions[each.id][0].title, "reason": each.reason}

@@ -9,10 +9,10 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from worker.core.errors import MustWait, Refusal, StewardError, UsageError, describe
-from worker.operations.steward import Steward
-from worker.web import api
-from worker.web.guard import ASSETS_PREFIX, Guard
+from dsh_steward.worker.core.errors import MustWait, Refusal, StewardError, UsageError, describe
+from dsh_steward.worker.steward import Steward
+from dsh_steward.worker.web import api
+from dsh_steward.worker.web.guard import ASSETS_PREFIX, Guard
 
 _STATIC = Path(__file__).with_name("static")
 

@@ -9,11 +9,11 @@ from contextlib import ExitStack, contextmanager
 
 import uvicorn
 
-from worker.core import durable, sockets
-from worker.core.errors import StewardError
-from worker.jobs import presence
-from worker.operations.steward import Steward
-from worker.web import address, app
+from dsh_steward.worker.core import durable, sockets
+from dsh_steward.worker.core.errors import StewardError
+from dsh_steward.worker.jobs import presence
+from dsh_steward.worker.steward import Steward
+from dsh_steward.worker.web import address, app
 
 SHUTDOWN_SECONDS = 2
 

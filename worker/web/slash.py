@@ -7,13 +7,15 @@ from typing import Any
 
 from msgspec import Struct
 
-from worker.catalog.session import Session
-from worker.core.errors import Refusal, UsageError
-from worker.operations import basket, excerpts, naming, transcript
-from worker.operations.listing import Listing, Row
-from worker.operations.requests import New, Relocate
-from worker.operations.steward import Steward
-from worker.web.submitting import changed_session
+from dsh_steward.worker.catalog.session import Session
+from dsh_steward.worker.core.errors import Refusal, UsageError
+from dsh_steward.worker.operations import basket
+from dsh_steward.worker.queries import excerpts, naming, transcript
+from dsh_steward.worker.queries.listing import Listing, Row
+from dsh_steward.worker.requests.writing import New, Relocate
+from dsh_steward.worker.state import baskets
+from dsh_steward.worker.steward import Steward
+from dsh_steward.worker.web.submitting import changed_session
 
 RECENT_MESSAGES = 15
 LISTED_PER_WORKSPACE = 30
@@ -29,7 +31,7 @@ class Invocation(Struct):
 
 
 def answer(steward: Steward, call: Invocation) -> dict[str, Any]:
-    for bridge in steward.door.bridges():
+    for bridge in steward.host.bridges():
         bridge.flush(call.session)
     here = naming.session_named(steward.catalog, call.session)
     if call.name != "steward":
@@ -43,12 +45,12 @@ def answer(steward: Steward, call: Invocation) -> dict[str, Any]:
         case "" | "info", "":
             return {"text": _info(steward, here, call.link)}
         case "take", seqs if seqs:
-            basket.add(steward.state, here.id, basket.checked(steward, here, _numbers(seqs)))
+            baskets.add(steward.state, here.id, basket.checked(steward, here, _numbers(seqs)))
             return {"text": _basket_line(steward, here)}
         case "list", "":
             return {"text": _conversations(steward)}
         case "drop", "":
-            basket.remove(steward.state, here.id, basket.picks(steward.state, here.id))
+            baskets.remove(steward.state, here.id, baskets.picks(steward.state, here.id))
             return {"text": "The basket is empty."}
         case "to" | "add" as verb, target if target:
             return _relocate(steward, here, target.strip("\"'"), is_new=verb == "to")
@@ -78,7 +80,7 @@ def _info(steward: Steward, here: Session, link: str) -> str:
 
 
 def _basket_line(steward: Steward, here: Session) -> str:
-    chosen = excerpts.gather(steward, basket.picks(steward.state, here.id))
+    chosen = excerpts.gather(steward, baskets.picks(steward.state, here.id))
     tokens, budget = excerpts.estimate_block(steward, chosen), steward.settings.max_inject_tokens
     return f"The basket holds {len(chosen)}, about {tokens} of {budget} tokens."
 
@@ -101,7 +103,7 @@ def _conversations(steward: Steward) -> str:
 
 
 def _relocate(steward: Steward, here: Session, target: str, *, is_new: bool) -> dict[str, Any]:
-    picks = basket.picks(steward.state, here.id)
+    picks = baskets.picks(steward.state, here.id)
     if not picks:
         raise Refusal("The basket is empty. Fill it with /steward take SEQ…")
     to, into = (os.path.expanduser(target), None) if is_new else (None, target)

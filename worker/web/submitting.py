@@ -2,13 +2,13 @@
 
 import time
 
-from worker.core.errors import Refusal
-from worker.jobs import records
-from worker.jobs.client import poll_pause
-from worker.jobs.records import Job
-from worker.operations import results
-from worker.operations.requests import Request
-from worker.operations.steward import Steward
+from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.jobs import records
+from dsh_steward.worker.jobs.client import poll_pause
+from dsh_steward.worker.jobs.records import Job
+from dsh_steward.worker.requests.codec import Request
+from dsh_steward.worker.state import results
+from dsh_steward.worker.steward import Steward
 
 IN_DSH_WAIT_SECONDS = 20
 WAITING_PATIENCE_SECONDS = 1

@@ -6,13 +6,15 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from worker.catalog.search import Filters
-from worker.core.errors import Refusal, UsageError
-from worker.operations import naming
-from worker.operations.listing import Listing
-from worker.operations.requests import Archive, Name, New, Rename
-from worker.operations.steward import Steward
-from worker.web.submitting import changed_session
+from dsh_steward.worker.catalog.search import Filters
+from dsh_steward.worker.core.errors import Refusal, UsageError
+from dsh_steward.worker.queries import naming
+from dsh_steward.worker.queries.listing import Listing
+from dsh_steward.worker.requests.archiving import Archive
+from dsh_steward.worker.requests.base import Name
+from dsh_steward.worker.requests.writing import New, Rename
+from dsh_steward.worker.steward import Steward
+from dsh_steward.worker.web.submitting import changed_session
 
 SessionId = Annotated[Name, Meta(description="A session's id, or a unique prefix of it")]
 Limit = Annotated[int, Meta(ge=1, le=200, description="The most results to return")]

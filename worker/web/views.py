@@ -7,10 +7,10 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from worker.dsh.registry import registry_file
-from worker.operations import rules
-from worker.operations.listing import Listing, Row
-from worker.operations.steward import Steward
+from dsh_steward.worker.dsh.registry import registry_file
+from dsh_steward.worker.queries import rules
+from dsh_steward.worker.queries.listing import Listing, Row
+from dsh_steward.worker.steward import Steward
 
 SortKey = Literal["last_active", "created_at", "title", "messages", "bytes"]
 ACTIVE = "active"  # any state but archived
@@ -96,6 +96,6 @@ def revision(steward: Steward) -> str:
     )
     times = [os.stat(file).st_mtime_ns for file in files if os.path.exists(file)]
     live = [
-        (tuple(bridge.greeting.open), tuple(bridge.greeting.running)) for bridge in steward.door.bridges()
+        (tuple(bridge.greeting.open), tuple(bridge.greeting.running)) for bridge in steward.host.bridges()
     ]
     return f"{hash((*times, *live)):x}"

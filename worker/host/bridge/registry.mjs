@@ -1,12 +1,10 @@
 // Applies a change (worker/host/change.py) to the registry, cache and schedule in dsh's memory.
 
 import fs from 'node:fs'
-import { activity, announce, logName } from './sessions.mjs'
+import { editMarks, isFunction, without } from './marks.mjs'
+import { announce, logName } from './sessions.mjs'
 
 const STORABLE_ID = /^[\w-]+$/
-
-const isFunction = (value) => typeof value === 'function'
-const without = (ids, dropped) => [...new Set(ids)].filter((id) => !dropped.has(id))
 
 /** The private members that re-homing needs and this dsh lacks. The worker refuses if there are any. */
 export function missingMembers(ctx) {
@@ -42,38 +40,6 @@ export async function applyChange(ctx, change) {
     announce(ctx, { ...header, version: current }, header.version < current ? 'migration-required' : 'current')
   }
   return refused
-}
-
-async function editMarks(ctx, archive, unarchive, unpin, onlyIfClosed) {
-  if (!archive.length && !unarchive.length) return []
-  const registry = ctx.get('workspaceRegistry')
-
-  async function sort() {
-    const pinned = new Set(registry.pinnedSessionIds)
-    const kept = (id) => (pinned.has(id) && 'pin') || (ctx.get('sessions').get(id) && 'open')
-    const work = await Promise.all(archive.map((id) => activity(ctx, id)))
-    const reasons = archive.map((id, index) => [id, work[index][0] ?? (onlyIfClosed && kept(id))])
-    return [reasons.filter(([, reason]) => !reason).map(([id]) => id), reasons.filter(([, reason]) => reason)]
-  }
-
-  if (![registry.enqueueOperation, registry.setState, registry.requireState].every(isFunction)) {
-    // The public route rewrites the file once for each id.
-    const [hidden, refused] = await sort()
-    for (const id of hidden) await registry.archiveSession(id).catch((error) => refused.push([id, error.name]))
-    for (const id of unarchive) await registry.unarchiveSession(id)
-    for (const id of unpin) await registry.unpinSession(id)
-    return refused
-  }
-  return registry.enqueueOperation(async () => {
-    const [hidden, refused] = await sort()
-    const state = registry.requireState()
-    await registry.setState({
-      ...state,
-      archivedSessionIds: without([...state.archivedSessionIds, ...hidden], new Set(unarchive)),
-      pinnedSessionIds: without(state.pinnedSessionIds, new Set([...hidden, ...unpin])),
-    })
-    return refused
-  })
 }
 
 async function editMembers(registry, forget, place) {

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from worker.dsh.damage import Fault
+from dsh_steward.worker.dsh.damage import Fault
 
 Severity = Literal["fatal", "damage", "notice"]
 

@@ -6,13 +6,13 @@ from itertools import chain
 
 from msgspec import Struct
 
-from worker.core.errors import describe
-from worker.dsh import events, header, writing
-from worker.dsh.damage import Damage, Fault
-from worker.dsh.header import Header
-from worker.dsh.log import Log
-from worker.dsh.paths import LogName
-from worker.dsh.summary import Summary
+from dsh_steward.worker.core.errors import describe
+from dsh_steward.worker.dsh import events, header, writing
+from dsh_steward.worker.dsh.damage import Damage, Fault
+from dsh_steward.worker.dsh.header import Header
+from dsh_steward.worker.dsh.log import Log
+from dsh_steward.worker.dsh.paths import LogName
+from dsh_steward.worker.dsh.summary import Summary
 
 
 class Examined(Struct):

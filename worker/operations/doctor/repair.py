@@ -4,46 +4,49 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from worker.core import durable
-from worker.core.clock import iso, now_ms
-from worker.core.errors import MustWait, Refusal
-from worker.dsh import lease, paths
-from worker.dsh.damage import Fault
-from worker.dsh.paths import LogName
-from worker.dsh.registry import Registry, registry_file
-from worker.dsh.storage import UnreadableStorage
-from worker.host.change import Change, Placement
-from worker.operations import families, known
-from worker.operations.doctor import logs
-from worker.operations.doctor.findings import LEFT_ALONE
-from worker.operations.doctor.logs import Examined
-from worker.operations.doctor.survey import Copy, Survey
-from worker.operations.journal import Step, Unit
-from worker.operations.requests import Repair
-from worker.operations.results import Result
-from worker.operations.transaction import Transaction, commit_now, transaction
-from worker.operations.work import Work
+from dsh_steward.worker.core import durable
+from dsh_steward.worker.core.clock import iso, now_ms
+from dsh_steward.worker.core.errors import MustWait, Refusal
+from dsh_steward.worker.dsh import lease, paths
+from dsh_steward.worker.dsh.damage import Fault
+from dsh_steward.worker.dsh.paths import LogName
+from dsh_steward.worker.dsh.registry import Registry, registry_file
+from dsh_steward.worker.dsh.storage import UnreadableStorage
+from dsh_steward.worker.host.change import Change, Placement
+from dsh_steward.worker.operations.dispatch import operation
+from dsh_steward.worker.operations.doctor import logs
+from dsh_steward.worker.operations.doctor.findings import LEFT_ALONE
+from dsh_steward.worker.operations.doctor.logs import Examined
+from dsh_steward.worker.operations.doctor.survey import Copy, Survey
+from dsh_steward.worker.requests.repairing import Repair
+from dsh_steward.worker.state import last_seen
+from dsh_steward.worker.state.results import Result
+from dsh_steward.worker.transaction import families
+from dsh_steward.worker.transaction.attempt import Attempt
+from dsh_steward.worker.transaction.commit import Transaction, commit_now, transaction
+from dsh_steward.worker.transaction.journal import Step, Unit
 
 REGISTRY_ID = "workspace.json"
 
 
-def repair(work: Work, _: Repair) -> None:
+@operation
+def repair(attempt: Attempt, _: Repair) -> None:
     """Session files come first and need nothing of dsh, which may be unable to start without them."""
-    with work.alone("repair"):
-        work.steward.door.require_leases()
-        survey = Survey(work.home)
-        shelf = work.home.quarantine / f"{iso(now_ms()).replace(':', '')}-{work.job}"
+    with attempt.alone("repair"):
+        attempt.steward.host.require_leases()
+        survey = Survey(attempt.home)
+        shelf = attempt.home.quarantine / f"{iso(now_ms()).replace(':', '')}-{attempt.job}"
         faulty = [session_id for session_id, copies in survey.copies.items() if _needs_repair(copies)]
         linked = [each for each in faulty if any(copy.behind_link for copy in survey.copies[each])]
         # What only leaves the store goes first, in case it stands where another belongs.
         others = sorted(
             set(faulty) - set(linked), key=lambda each: (_best(survey.copies[each]) is not None, each)
         )
-        for ids in families.in_parts(others):
-            _repair_sessions(work, survey, ids, shelf, links=[])
+        for ids in families.in_batches(others):
+            _repair_sessions(attempt, survey, ids, shelf, links=[])
         if linked:
-            _repair_sessions(work, survey, linked, shelf, survey.linked_projects)
-        _repair_registry(work, survey, shelf)
+            _repair_sessions(attempt, survey, linked, shelf, survey.linked_projects)
+        _repair_registry(attempt, survey, shelf)
 
 
 def _needs_repair(copies: list[Copy]) -> bool:
@@ -54,8 +57,8 @@ def _needs_repair(copies: list[Copy]) -> bool:
     return bool(kinds)
 
 
-def _repair_sessions(work: Work, survey: Survey, ids: list[str], shelf: Path, links: list[str]) -> None:
-    with work.locked(ids), transaction(work) as current:
+def _repair_sessions(attempt: Attempt, survey: Survey, ids: list[str], shelf: Path, links: list[str]) -> None:
+    with attempt.locked(ids), transaction(attempt) as current:
         units = [
             Unit(
                 [Result(link, "store.repaired", reason="linked")],
@@ -63,18 +66,18 @@ def _repair_sessions(work: Work, survey: Survey, ids: list[str], shelf: Path, li
             )
             for link in links
         ]
-        for bridge in () if work.dry_run else work.steward.door.bridges():
+        for bridge in () if attempt.dry_run else attempt.steward.host.bridges():
             with suppress(Refusal):  # the lease has the last word
                 bridge.close(ids)
         for session_id in ids:
-            with work.refusing(session_id):
-                units.append(_unit(work, current, survey, session_id, shelf))
+            with attempt.refusing(session_id):
+                units.append(_unit(attempt, current, survey, session_id, shelf))
         current.commit(units)
 
 
-def _unit(work: Work, current: Transaction, survey: Survey, session_id: str, shelf: Path) -> Unit:
+def _unit(attempt: Attempt, current: Transaction, survey: Survey, session_id: str, shelf: Path) -> Unit:
     copies = survey.copies[session_id]
-    folders = {(work.home.sessions / copy.folder).resolve() for copy in copies if copy.logs[-1].name}
+    folders = {(attempt.home.sessions / copy.folder).resolve() for copy in copies if copy.logs[-1].name}
     try:
         current.lease(folders)
     except MustWait:
@@ -86,7 +89,7 @@ def _unit(work: Work, current: Transaction, survey: Survey, session_id: str, she
     leaving = [copy for copy in copies if not copy.behind_link and not (is_sound and copy is best)]
     steps = [current.shelve(copy.folder, shelf / copy.folder) for copy in leaving]
     if best and not is_sound:
-        steps.append(_rebuilt(work, current, best, survey.compressed))
+        steps.append(_rebuilt(attempt, current, best, survey.compressed))
     kinds = ", ".join(sorted({finding.kind for copy in copies for finding in copy.findings}))
     event = "session.repaired" if best else "session.quarantined"
     after = steps[-1].target or (best.folder if best else str(shelf))
@@ -117,7 +120,7 @@ def _kept_logs(copy: Copy) -> list[Examined]:
     return [by_version[version] for version in sorted(by_version)]
 
 
-def _rebuilt(work: Work, current: Transaction, copy: Copy, compressed: bool) -> Step:
+def _rebuilt(attempt: Attempt, current: Transaction, copy: Copy, compressed: bool) -> Step:
     identity = copy.header
     assert identity
     mended = [
@@ -128,11 +131,11 @@ def _rebuilt(work: Work, current: Transaction, copy: Copy, compressed: bool) -> 
     step = current.build(paths.folder_for(identity.cwd, identity.id), mended)
     if copy.logs[-1].name:
         skip = {lease.LOCK_NAME, *(str(log.name) for log in copy.logs)}
-        current.copy_into(step, work.home.sessions / copy.folder, skip)
+        current.copy_into(step, attempt.home.sessions / copy.folder, skip)
     return step
 
 
-def _repair_registry(work: Work, survey: Survey, shelf: Path) -> None:
+def _repair_registry(attempt: Attempt, survey: Survey, shelf: Path) -> None:
     kinds = {finding.kind for finding in survey.general}
     is_broken = "registry" in kinds
     quarantined = {
@@ -142,33 +145,33 @@ def _repair_registry(work: Work, survey: Survey, shelf: Path) -> None:
     if "registry-version" in kinds or not (is_broken or gone):
         return
     try:
-        work.require_door()
+        attempt.require_route()
     except MustWait as wait:
         if is_broken:
             raise MustWait(f"stop dsh, so that its registry can be mended ({wait})") from None
         return  # stale ids are harmless, and not worth a wait
-    with work.locked(gone):
-        work.catalog.refresh()
-        stale = sorted(gone - work.catalog.with_ids(gone).keys())
-        change = _mending(work, survey) if is_broken else Change()
+    with attempt.locked(gone):
+        attempt.catalog.refresh()
+        stale = sorted(gone - attempt.catalog.with_ids(gone).keys())
+        change = _mending(attempt, survey) if is_broken else Change()
         change.forget = stale
         results = [Result(REGISTRY_ID, "store.repaired", reason="registry")] if is_broken else []
         results += [
             Result(each, "session.forgotten", reason="stale-id", follower=each in quarantined)
             for each in stale
         ]
-        path = registry_file(work.home.storages)
-        if results and path.exists() and not work.dry_run:
+        path = registry_file(attempt.home.storages)
+        if results and path.exists() and not attempt.dry_run:
             durable.replace_file(durable.make_directory(shelf) / REGISTRY_ID, path.read_bytes())
-        commit_now(work, [Unit(results, change=change)] if results else [])
+        commit_now(attempt, [Unit(results, change=change)] if results else [])
 
 
-def _mending(work: Work, survey: Survey) -> Change:
+def _mending(attempt: Attempt, survey: Survey) -> Change:
     try:
-        registry = Registry.read(work.home.storages)
+        registry = Registry.read(attempt.home.storages)
     except UnreadableStorage:
         # dsh rebuilds the workspaces from the headers. What was archived, only we remember.
-        return Change(mend=True, archive=sorted(known.archive_times(work.steward.state)))
+        return Change(mend=True, archive=sorted(last_seen.archive_times(attempt.steward.state)))
     listed = Counter(member for workspace in registry.workspaces.values() for member in workspace.session_ids)
     headers = [
         copy.header for each, count in listed.items() if count > 1 for copy in survey.copies.get(each, [])[:1]

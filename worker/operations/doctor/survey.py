@@ -8,20 +8,20 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from worker.catalog.catalog import Progress
-from worker.catalog.reading import is_placed
-from worker.core.errors import describe
-from worker.core.home import STAGING_NAME, Home
-from worker.dsh import paths, projections
-from worker.dsh.damage import Fault
-from worker.dsh.header import Header
-from worker.dsh.registry import Registry, UnknownVersion, registry_file
-from worker.dsh.storage import UnreadableStorage
-from worker.host import processes
-from worker.operations import unfinished
-from worker.operations.doctor import logs
-from worker.operations.doctor.findings import Finding, finding
-from worker.operations.doctor.logs import Examined
+from dsh_steward.worker.catalog.catalog import Progress
+from dsh_steward.worker.catalog.reading import is_placed
+from dsh_steward.worker.core.errors import describe
+from dsh_steward.worker.core.home import STAGING_NAME, Home
+from dsh_steward.worker.dsh import paths, projections
+from dsh_steward.worker.dsh.damage import Fault
+from dsh_steward.worker.dsh.header import Header
+from dsh_steward.worker.dsh.registry import Registry, UnknownVersion, registry_file
+from dsh_steward.worker.dsh.storage import UnreadableStorage
+from dsh_steward.worker.host import processes
+from dsh_steward.worker.operations.doctor import logs
+from dsh_steward.worker.operations.doctor.findings import Finding, finding
+from dsh_steward.worker.operations.doctor.logs import Examined
+from dsh_steward.worker.transaction import unfinished
 
 PROGRESS_STEP = 200
 _PLAIN_SETTING = re.compile(rb"^[^#\n]*\bcompression['\"]?\s*:\s*['\"]?none\b", re.MULTILINE)

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from worker.dsh import events
-from worker.dsh.log import Log
+from dsh_steward.worker.dsh import events
+from dsh_steward.worker.dsh.log import Log
 
 # dsh writes the first on merely opening a session; the second is how a clone points one at itself.
 _LOCAL_EVENTS = ("session/end-seed", "working-directory/change")

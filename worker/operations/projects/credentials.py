@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from worker.dsh.events import Event
+from dsh_steward.worker.dsh.events import Event
 
 _DETECTORS = (
     "AWSKeyDetector",

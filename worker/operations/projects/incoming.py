@@ -5,22 +5,22 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from worker.catalog.session import Session
-from worker.core.errors import Refusal
-from worker.dsh import compose, events, header, lease, paths, writing
-from worker.dsh.compose import Draft
-from worker.dsh.damage import Damage
-from worker.dsh.header import Header
-from worker.dsh.log import Log
-from worker.dsh.summary import Summary
-from worker.host.change import Placement
-from worker.operations import naming
-from worker.operations.journal import Unit
-from worker.operations.projects import layout
-from worker.operations.projects.layout import Carried
-from worker.operations.results import Result
-from worker.operations.transaction import Transaction
-from worker.operations.work import Work
+from dsh_steward.worker.catalog.session import Session
+from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.dsh import compose, events, header, lease, paths, writing
+from dsh_steward.worker.dsh.compose import Draft
+from dsh_steward.worker.dsh.damage import Damage
+from dsh_steward.worker.dsh.header import Header
+from dsh_steward.worker.dsh.log import Log
+from dsh_steward.worker.dsh.summary import Summary
+from dsh_steward.worker.host.change import Placement
+from dsh_steward.worker.operations.projects import layout
+from dsh_steward.worker.operations.projects.layout import Carried
+from dsh_steward.worker.queries import naming
+from dsh_steward.worker.state.results import Result
+from dsh_steward.worker.transaction.attempt import Attempt
+from dsh_steward.worker.transaction.commit import Transaction
+from dsh_steward.worker.transaction.journal import Unit
 
 _NARROW_PERMISSIONS = (None, "read-only", "workspace-write")
 
@@ -31,15 +31,15 @@ class Arrival(NamedTuple):
     has_diverged: bool = False
 
 
-def unit(work: Work, current: Transaction, root: Path, arrival: Arrival, *, trusted: bool) -> Unit:
+def unit(attempt: Attempt, current: Transaction, root: Path, arrival: Arrival, *, trusted: bool) -> Unit:
     carried, local, has_diverged = arrival
-    if len({name.compressed for name in carried.logs} | work.catalog.encodings()) > 1:
+    if len({name.compressed for name in carried.logs} | attempt.catalog.encodings()) > 1:
         raise Refusal("the repository and this home differ in whether logs are compressed")
     newest = carried.logs[-1]
     with Log(carried.folder / str(newest)) as log:
         found = layout.read_header(log, newest, carried.id)[0]
     cwd = (local and local.cwd) or layout.local_cwd(root, carried, found.cwd)
-    own = work.catalog.details([local.folder])[local.folder].summary if local else Summary()
+    own = attempt.catalog.details([local.folder])[local.folder].summary if local else Summary()
     logs = _checked_logs(carried, cwd, None if trusted else own)
     folder = paths.folder_for(cwd, carried.id)
     result = Result(carried.id, "session.imported", reason="fast-forward" if local else "new", after=cwd)
@@ -49,7 +49,7 @@ def unit(work: Work, current: Transaction, root: Path, arrival: Arrival, *, trus
         return made
     made.steps.append(current.build(folder, logs))
     if local:
-        _keep_as_fork(work, current, made, local, own)
+        _keep_as_fork(attempt, current, made, local, own)
     else:
         made.change.place.append(_placement(found, carried.id, cwd))
     return made
@@ -84,12 +84,14 @@ def _require_narrow(summary: Summary, own: Summary, session_id: str) -> None:
             )
 
 
-def _keep_as_fork(work: Work, current: Transaction, made: Unit, local: Session, summary: Summary) -> None:
+def _keep_as_fork(
+    attempt: Attempt, current: Transaction, made: Unit, local: Session, summary: Summary
+) -> None:
     """The repository's history keeps the id, so all clones agree on it. Ours lives on as a fork.
 
     Events name their session, and dsh lets only a fork's inherited events name another.
     """
-    source, name = work.home.sessions / local.folder, local.log_name
+    source, name = attempt.home.sessions / local.folder, local.log_name
     with Log(source / local.log) as log:
         found, fields = header.read(log, name)
         checksum = 0
@@ -98,11 +100,13 @@ def _keep_as_fork(work: Work, current: Transaction, made: Unit, local: Session, 
         fork_id = naming.ID_PREFIX + str(
             uuid.uuid5(uuid.NAMESPACE_URL, f"{local.id}/{summary.next_seq}/{checksum}")
         )
-        made.steps.insert(0, current.shelve(local.folder, work.home.quarantine / current.id / local.folder))
+        made.steps.insert(
+            0, current.shelve(local.folder, attempt.home.quarantine / current.id / local.folder)
+        )
         made.results[0] = Result(
             local.id, "session.diverged", reason="both kept", before=local.id, after=fork_id
         )
-        if work.catalog.with_ids([fork_id]):
+        if attempt.catalog.with_ids([fork_id]):
             return  # this very history was kept before
         parent = found.parent_session if found.origin else local.id
         fields |= {"id": fork_id, "parentSession": parent, "isSeeded": True, "seedLength": summary.next_seq}

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from worker.core.errors import Refusal
-from worker.dsh import header, paths
-from worker.dsh.header import Fields, Header
-from worker.dsh.log import Log
-from worker.dsh.paths import LogName
+from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.dsh import header, paths
+from dsh_steward.worker.dsh.header import Fields, Header
+from dsh_steward.worker.dsh.log import Log
+from dsh_steward.worker.dsh.paths import LogName
 
 FOLDER_NAME = ".dsh-sessions"
 ROOT_KEY = "--rel-root--"

@@ -6,15 +6,17 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from worker.core.errors import Refusal
-from worker.dsh.paths import is_within
-from worker.dsh.registry import Registry
-from worker.operations import naming
-from worker.operations.projects import layout, pairing
-from worker.operations.requests import AddProject, RemoveProject
-from worker.operations.results import Result
-from worker.operations.steward import Steward
-from worker.operations.work import Work
+from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.dsh.paths import is_within
+from dsh_steward.worker.dsh.registry import Registry
+from dsh_steward.worker.operations.dispatch import operation
+from dsh_steward.worker.operations.projects import layout
+from dsh_steward.worker.queries import naming
+from dsh_steward.worker.requests.carrying import AddProject, RemoveProject
+from dsh_steward.worker.state import projects
+from dsh_steward.worker.state.results import Result
+from dsh_steward.worker.steward import Steward
+from dsh_steward.worker.transaction.attempt import Attempt
 
 GIT_TIMEOUT_SECONDS = 30
 
@@ -27,37 +29,39 @@ class ProjectStatus(Struct):
     uncommitted: list[str] | None  # None outside a git work tree
 
 
-def add(work: Work, request: AddProject) -> None:
-    root = naming.directory_named(Registry.read(work.home.storages), request.directory)
-    state = work.steward.state
-    if is_within(root, str(work.home.root)):
+@operation
+def add(attempt: Attempt, request: AddProject) -> None:
+    root = naming.directory_named(Registry.read(attempt.home.storages), request.directory)
+    state = attempt.steward.state
+    if is_within(root, str(attempt.home.root)):
         raise Refusal("a project cannot lie inside the dsh home")
     next(layout.scan(Path(root)), None)
     with state.transaction():
-        added = roots(work.steward)
+        added = roots(attempt.steward)
         if root in added:
-            work.record([Result(root, reason="already added")])
+            attempt.record([Result(root, reason="already added")])
             return
         if overlap := next((each for each in added if is_within(root, each) or is_within(each, root)), None):
             raise Refusal(f"it overlaps the project {overlap}")
-        if not work.dry_run:
-            state.run("INSERT INTO projects VALUES (?)", root)
-        work.record([Result(root, "project.added")])
+        if not attempt.dry_run:
+            projects.add(state, root)
+        attempt.record([Result(root, "project.added")])
 
 
-def remove(work: Work, request: RemoveProject) -> None:
+@operation
+def remove(attempt: Attempt, request: RemoveProject) -> None:
     """Stops the mirroring. Both copies stay where they are."""
-    if work.has_succeeded():
+    if attempt.has_succeeded():
         return
-    root = str(added_root(work.steward, request.directory))
-    with work.alone(f"project:{root}"), work.steward.state.transaction():
-        if not work.dry_run:
-            work.steward.state.run("DELETE FROM projects WHERE path = ?", root)
-        work.record([Result(root, "project.removed")])
+    root = str(added_root(attempt.steward, request.directory))
+    with attempt.alone(f"project:{root}"), attempt.steward.state.transaction():
+        if not attempt.dry_run:
+            projects.remove(attempt.steward.state, root)
+        attempt.record([Result(root, "project.removed")])
 
 
 def roots(steward: Steward) -> list[str]:
-    return steward.state.column("SELECT path FROM projects")
+    return projects.roots(steward.state)
 
 
 def added_root(steward: Steward, name: str) -> Path:
@@ -70,7 +74,7 @@ def added_root(steward: Steward, name: str) -> Path:
 
 def status(steward: Steward, root: Path) -> ProjectStatus:
     sessions = [found.id for found in layout.scan(root) if isinstance(found, layout.Carried)]
-    held = {key: each.held for key, each in pairing.load(steward.state, str(root)).items() if each.held}
+    held = {key: each.held for key, each in projects.load(steward.state, str(root)).items() if each.held}
     local = {session.id for session in steward.catalog.within(str(root)) if session.kind != "blank"}
     return ProjectStatus(str(root), sessions, len(local.difference(sessions)), held, _uncommitted(root))
 

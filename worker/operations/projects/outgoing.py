@@ -8,11 +8,11 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from worker.core import durable
-from worker.core.errors import Refusal
-from worker.dsh import events
-from worker.dsh.log import Log
-from worker.operations.projects import credentials
+from dsh_steward.worker.core import durable
+from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.dsh import events
+from dsh_steward.worker.dsh.log import Log
+from dsh_steward.worker.operations.projects import credentials
 
 # Line-end conversion would alter a plain log, and a merge would interleave two histories.
 _ATTRIBUTES = b"*.jsonl binary\n*.zstd binary\n"

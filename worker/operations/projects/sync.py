@@ -4,45 +4,49 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from worker.catalog.scan import Depth
-from worker.catalog.session import Session
-from worker.core.errors import Contended, MustWait, Refusal, describe
-from worker.dsh import paths
-from worker.dsh.log import Bookmark, Log
-from worker.operations import families, naming, rules, trash
-from worker.operations.projects import incoming, layout, manage, outgoing, pairing
-from worker.operations.projects.compare import Comparison, compare
-from worker.operations.projects.incoming import Arrival
-from worker.operations.projects.layout import Carried
-from worker.operations.projects.outgoing import Addition
-from worker.operations.projects.pairing import Pairing
-from worker.operations.requests import SyncProject
-from worker.operations.results import Result
-from worker.operations.transaction import transaction
-from worker.operations.work import Work
+from dsh_steward.worker.catalog.scan import Depth
+from dsh_steward.worker.catalog.session import Session
+from dsh_steward.worker.core.errors import Contended, MustWait, Refusal, describe
+from dsh_steward.worker.dsh import paths
+from dsh_steward.worker.dsh.log import Bookmark, Log
+from dsh_steward.worker.operations.dispatch import operation
+from dsh_steward.worker.operations.projects import incoming, layout, manage, outgoing
+from dsh_steward.worker.operations.projects.compare import Comparison, compare
+from dsh_steward.worker.operations.projects.incoming import Arrival
+from dsh_steward.worker.operations.projects.layout import Carried
+from dsh_steward.worker.operations.projects.outgoing import Addition
+from dsh_steward.worker.queries import naming, rules, trash
+from dsh_steward.worker.requests.carrying import SyncProject
+from dsh_steward.worker.state import projects
+from dsh_steward.worker.state.projects import Pairing
+from dsh_steward.worker.state.results import Result
+from dsh_steward.worker.transaction import families
+from dsh_steward.worker.transaction.attempt import Attempt
+from dsh_steward.worker.transaction.commit import transaction
 
 AUTOMATIC_CAUSE = "file-changed"
 
 
-def sync(work: Work, request: SyncProject) -> None:
-    root = manage.added_root(work.steward, request.directory)
+@operation
+def sync(attempt: Attempt, request: SyncProject) -> None:
+    root = manage.added_root(attempt.steward, request.directory)
     if not root.is_dir():
         raise Refusal(f"{root} no longer exists")
-    with work.alone(f"project:{root}"):
-        work.catalog.refresh(Depth.ARRIVALS if work.cause == AUTOMATIC_CAUSE else Depth.EVERYTHING)
-        arrivals = _Round(work, request, root).run(may_import=True)
-        if arrivals and not work.dry_run:
+    with attempt.alone(f"project:{root}"):
+        attempt.catalog.refresh(Depth.ARRIVALS if attempt.cause == AUTOMATIC_CAUSE else Depth.EVERYTHING)
+        arrivals = _Round(attempt, request, root).run(may_import=True)
+        if arrivals and not attempt.dry_run:
             # Notes what has just arrived, and exports the forks that divergence has made.
-            _Round(work, request, root).run(may_import=False)
+            _Round(attempt, request, root).run(may_import=False)
 
 
 class _Round:
     """One pass over every session on either side."""
 
-    def __init__(self, work: Work, request: SyncProject, root: Path) -> None:
-        self._work, self._request, self._root = work, request, root
-        self._last = pairing.load(work.steward.state, str(root))
-        self._local = {session.id: session for session in work.catalog.within(str(root))}
+    def __init__(self, attempt: Attempt, request: SyncProject, root: Path) -> None:
+        self._attempt, self._request, self._root = attempt, request, root
+        self._last = projects.load(attempt.steward.state, str(root))
+        self._local = {session.id: session for session in attempt.catalog.within(str(root))}
         self._changed: dict[str, Pairing] = {}
         self._carried: dict[str, Carried | Refusal] = {}
         for found in layout.scan(root):
@@ -58,11 +62,11 @@ class _Round:
                     if arrival := self._level(session_id):
                         arrivals.append(arrival)
                         del self._changed[session_id]  # until it has arrived, each sync looks again
-            for part in families.in_parts(self._not_sent_away(arrivals)) if may_import else ():
-                self._import(part)
+            for batch in families.in_batches(self._not_sent_away(arrivals)) if may_import else ():
+                self._import(batch)
         finally:
-            if not self._work.dry_run:
-                pairing.save(self._work.steward.state, str(self._root), self._changed)
+            if not self._attempt.dry_run:
+                projects.save(self._attempt.steward.state, str(self._root), self._changed)
         return arrivals
 
     def _level(self, session_id: str) -> Arrival | None:
@@ -73,13 +77,13 @@ class _Round:
             raise carried
         now = self._pairing_now(session_id)
         is_unchanged = (now.home_stamp, now.repository_stamp) == (last.home_stamp, last.repository_stamp)
-        if is_unchanged and not (last.held and self._work.cause != AUTOMATIC_CAUSE):
+        if is_unchanged and not (last.held and self._attempt.cause != AUTOMATIC_CAUSE):
             return None
         self._changed[session_id] = now
         if local is None:
             if carried is None or last.was_here:
                 return None
-            if self._work.catalog.with_ids([session_id]):
+            if self._attempt.catalog.with_ids([session_id]):
                 raise Refusal("this id belongs to a session of another project")
             return Arrival(carried, None)
         if local.fault:
@@ -92,7 +96,7 @@ class _Round:
     def _level_logs(
         self, local: Session, carried: Carried | None, shared: dict[int, Bookmark], now: Pairing
     ) -> Arrival | None:
-        source = self._work.home.sessions / local.folder
+        source = self._attempt.home.sessions / local.folder
         names, theirs = paths.generations(source), carried.logs if carried else []
         if theirs and theirs[-1].compressed != names[-1].compressed:
             raise Refusal("the repository and this home differ in whether logs are compressed")
@@ -143,15 +147,15 @@ class _Round:
             for addition in additions:
                 outgoing.require_no_credential(addition, local.id)
         # First, since a repeat after a crash finishes the write, and would find nothing to record.
-        self._work.record([Result(local.id, "session.exported", after=str(folder))])
-        if not self._work.dry_run:
+        self._attempt.record([Result(local.id, "session.exported", after=str(folder))])
+        if not self._attempt.dry_run:
             for addition in additions:
                 outgoing.write(addition, folder)
             now.repository_stamp = Carried(folder, paths.generations(folder)).stamp()
 
     def _not_sent_away(self, arrivals: list[Arrival]) -> list[Arrival]:
         """One that was deleted before any sync had seen it here is known only to the trash."""
-        entries = trash.entries(self._work.home) if arrivals else []
+        entries = trash.entries(self._attempt.home) if arrivals else []
         deleted = {member.id for entry in entries for member in entry.members}
         for arrival in arrivals:
             if arrival.local is None and arrival.carried.id in deleted:
@@ -159,30 +163,30 @@ class _Round:
         return [arrival for arrival in arrivals if arrival.carried.id not in self._changed]
 
     def _import(self, arrivals: list[Arrival]) -> None:
-        work, existing = self._work, [arrival.local for arrival in arrivals if arrival.local]
-        with work.locked([arrival.carried.id for arrival in arrivals]), transaction(work) as current:
-            work.registry()
-            if not work.dry_run:
-                work.steward.door.route_for_rehoming().close([session.id for session in existing])
+        attempt, existing = self._attempt, [arrival.local for arrival in arrivals if arrival.local]
+        with attempt.locked([arrival.carried.id for arrival in arrivals]), transaction(attempt) as current:
+            attempt.registry()
+            if not attempt.dry_run:
+                attempt.steward.host.route_for_rehoming().close([session.id for session in existing])
             units, waiting_for = [], None
             for arrival in arrivals:
                 with self._holding_back(arrival.carried.id):
                     try:
-                        current.lease([work.home.sessions / arrival.local.folder] if arrival.local else [])
+                        current.lease([attempt.home.sessions / arrival.local.folder] if arrival.local else [])
                     except MustWait:
                         waiting_for = f"{arrival.carried.id} is busy in dsh"
                         continue
                     self._require_as_compared(arrival)
                     trusted = _names(self._request.trust, arrival.carried.id)
-                    units.append(incoming.unit(work, current, self._root, arrival, trusted=trusted))
+                    units.append(incoming.unit(attempt, current, self._root, arrival, trusted=trusted))
             current.commit(units)
         # An automatic sync does not wait: the end of the session's turn starts another.
-        if waiting_for and work.cause != AUTOMATIC_CAUSE and not work.follow_ups:
-            work.follow_with(self._request, waiting_for)
+        if waiting_for and attempt.cause != AUTOMATIC_CAUSE and not attempt.follow_ups:
+            attempt.follow_with(self._request, waiting_for)
 
     def _require_as_compared(self, arrival: Arrival) -> None:
         """A prompt may have landed between the comparison and the lease."""
-        catalog, local = self._work.catalog, arrival.local
+        catalog, local = self._attempt.catalog, arrival.local
         catalog.reread([local.folder] if local else [])
         found = [
             (each.folder, each.bytes)
@@ -209,8 +213,11 @@ class _Round:
             held.held = describe(error)
             if isinstance(error, OSError):
                 held.home_stamp = held.repository_stamp = None  # it may pass, so look again next time
-            if self._work.cause != AUTOMATIC_CAUSE or held.held != self._last.get(session_id, Pairing()).held:
-                self._work.reject([(session_id, error)])
+            if (
+                self._attempt.cause != AUTOMATIC_CAUSE
+                or held.held != self._last.get(session_id, Pairing()).held
+            ):
+                self._attempt.reject([(session_id, error)])
 
 
 def _names(names: list[str], session_id: str) -> bool:

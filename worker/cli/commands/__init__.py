@@ -1,0 +1,1 @@
+"""One module for each command. Its `configure` adds the options and names the handler."""

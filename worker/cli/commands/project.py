@@ -1,0 +1,97 @@
+"""`project`."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from dsh_steward.worker.cli import exits, inputs, options, output
+from dsh_steward.worker.cli.submitting import run
+from dsh_steward.worker.requests.carrying import AddProject, RemoveProject, SyncProject
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.plain(parser, status)
+    actions = options.Subcommands(parser)
+    for name, handler, summary in (
+        ("add", add, "start mirroring"),
+        ("remove", remove, "stop mirroring; both copies stay"),
+    ):
+        options.job(actions.add(name, summary), handler).add_argument("directory", metavar="DIR")
+    once = options.job(actions.add("sync", "export and import once"), sync)
+    once.add_argument("directory", metavar="DIR")
+    once.add_argument(
+        "--trust", action="append", default=[], metavar="ID", help="import it despite wide permissions"
+    )
+    once.add_argument(
+        "--allow-secrets", action="append", default=[], metavar="ID", help="export it despite a credential"
+    )
+    report = options.plain(
+        actions.add("status", "show each project's sessions and what is uncommitted"), status
+    )
+    report.add_argument("directory", nargs="?", metavar="DIR")
+
+
+def add(arguments: Namespace) -> int:
+    steward = inputs.open_home(arguments)
+    directory = inputs.place(steward, arguments.directory)
+    status = run(arguments, steward, AddProject(directory))
+    if status == exits.DONE:
+        output.note(
+            f"Whole transcripts will be put in the repository, under {directory}/.dsh-sessions: "
+            "every prompt, reply and tool output of every session in this project. "
+            "Anyone who can read the repository can read them."
+        )
+        output.note(
+            "`dsh-steward run` keeps them current, or `project sync` does it once. Committing is up to you."
+        )
+    return status
+
+
+def remove(arguments: Namespace) -> int:
+    steward = inputs.open_home(arguments)
+    return run(arguments, steward, RemoveProject(inputs.place(steward, arguments.directory)))
+
+
+def sync(arguments: Namespace) -> int:
+    steward = inputs.open_home(arguments)
+    directory = inputs.place(steward, arguments.directory)
+    return run(arguments, steward, SyncProject(directory, arguments.trust, arguments.allow_secrets))
+
+
+def status(arguments: Namespace) -> None:
+    from dsh_steward.worker.operations.projects import manage
+
+    steward, given = inputs.open_home(arguments), getattr(arguments, "directory", None)
+    roots = (
+        [manage.added_root(steward, inputs.place(steward, given))]
+        if given
+        else map(Path, manage.roots(steward))
+    )
+    steward.catalog.refresh()
+    found = [manage.status(steward, root) for root in roots]
+    if arguments.json:
+        output.as_json(found)
+        return
+    if not found:
+        output.note("No project carries its sessions. `dsh-steward project add DIR` starts that.")
+    for project in found:
+        if not os.path.isdir(project.root):
+            output.say(f"{project.root} no longer exists. If it was renamed, `project add` its new path.")
+            continue
+        pending = (
+            "not in a git repository"
+            if project.uncommitted is None
+            else f"{len(project.uncommitted)} uncommitted"
+        )
+        output.say(
+            f"{project.root}: {len(project.sessions)} sessions, {project.not_exported} to export, {pending}"
+        )
+        titles = steward.catalog.with_ids(project.sessions)
+        for session_id in project.sessions:
+            title = titles[session_id][0].title if session_id in titles else "(not in this home)"
+            output.say(f"  {session_id}  {title or ''}")
+        for line in (
+            *(project.uncommitted or ()),
+            *(f"{key}: {reason}" for key, reason in project.held.items()),
+        ):
+            output.say(f"  {line}")

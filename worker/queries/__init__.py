@@ -1,0 +1,1 @@
+"""Selects, names and reads sessions, once for every surface."""

@@ -1,0 +1,27 @@
+"""Requests that fill and empty the trash, or reverse a job."""
+
+from dsh_steward.worker.requests.base import Base, ForIds, Name
+
+
+class Delete(ForIds, frozen=True, tag="delete"):
+    confirm: bool = False
+
+
+class RestoreTrash(ForIds, frozen=True, tag="restore_trash"):
+    pass
+
+
+class EmptyTrash(ForIds, frozen=True, tag="empty_trash"):
+    confirm: bool = False
+
+
+class Undo(Base, frozen=True, tag="undo"):
+    job: Name
+
+
+class DeleteBatch(ForIds, frozen=True, tag="delete_part"):
+    pass
+
+
+Request = Delete | RestoreTrash | EmptyTrash | Undo
+Task = Request | DeleteBatch

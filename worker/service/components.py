@@ -1,0 +1,76 @@
+"""The long-running parts. `run` starts all three; `worker` and `watch` start one each."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+from dsh_steward.producers.messages import FILE_CHANGED, SESSION_CREATED, Hint, Roots
+from dsh_steward.worker.core.home import STAGING_NAME
+from dsh_steward.worker.jobs import presence
+from dsh_steward.worker.jobs.connection import RedisConnection
+from dsh_steward.worker.steward import Steward
+
+
+@contextmanager
+def watching(steward: Steward, connection: RedisConnection) -> Iterator[None]:
+    from dsh_steward.producers.watcher import Watcher
+    from dsh_steward.worker.jobs.broker import Broker
+    from dsh_steward.worker.operations.projects import layout, manage
+
+    home = steward.home
+
+    def roots() -> Roots:
+        projects = {root: f"{root}/{layout.FOLDER_NAME}" for root in manage.roots(steward)}
+        return Roots(str(home.sessions), STAGING_NAME, str(home.storages), projects)
+
+    with (
+        Watcher(roots, Broker(connection), steward.settings.scan_seconds),
+        presence.announced(home, "watcher"),
+    ):
+        yield
+
+
+@contextmanager
+def working(steward: Steward, connection: RedisConnection) -> Iterator[None]:
+    from dsh_steward.worker.jobs.reactions import Reactions
+    from dsh_steward.worker.jobs.worker import Worker
+
+    settings, reactions, worker = steward.settings, Reactions(steward), Worker(steward, connection)
+    for queue in (SESSION_CREATED, FILE_CHANGED):
+        worker.declare(queue, queue, Hint, reactions.on_hint)
+    worker.on_tick = reactions.sweep_if_owed
+    with ExitStack() as stack:
+        if settings.metrics_port is not None:
+            from dsh_steward.worker.jobs import metrics
+
+            stack.enter_context(metrics.serving(steward, settings.metrics_host, settings.metrics_port))
+        stack.enter_context(worker)
+        stack.enter_context(_in_thread(reactions.do_chores, joined=True))
+        stack.enter_context(_in_thread(reactions.keep_search_current, joined=False))
+        if settings.webhook_url and settings.webhook_secret:
+            from dsh_steward.worker.audit import webhook
+
+            deliver = partial(
+                webhook.deliver_until,
+                home=steward.home,
+                url=settings.webhook_url,
+                secret=settings.webhook_secret,
+            )
+            stack.enter_context(_in_thread(deliver, joined=False))
+        stack.enter_context(presence.announced(steward.home, "worker"))
+        yield
+
+
+@contextmanager
+def _in_thread(target: Callable[[threading.Event], None], *, joined: bool) -> Iterator[None]:
+    """A thread that is not `joined` does nothing that it would harm to cut short."""
+    stop = threading.Event()
+    thread = threading.Thread(target=target, args=(stop,), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        if joined:
+            thread.join()

@@ -1,0 +1,1 @@
+"""`state.db`: its migrations and all of its SQL."""

@@ -1,0 +1,1 @@
+"""Changes the store with one commit point: journal, staging, commit and recovery."""

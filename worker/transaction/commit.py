@@ -1,0 +1,148 @@
+"""Changes the store with one commit point. docs/safety.md has the order, and what a crash leaves."""
+
+import shutil
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from dsh_steward.worker.core import durable
+from dsh_steward.worker.core.errors import MustWait, Refusal, StewardError
+from dsh_steward.worker.dsh import lease, writing
+from dsh_steward.worker.dsh.writing import Logs
+from dsh_steward.worker.transaction import completion, journal, recovery
+from dsh_steward.worker.transaction.attempt import Attempt
+from dsh_steward.worker.transaction.journal import Entry, Proof, Step, Unit
+from dsh_steward.worker.transaction.staging import Staging
+
+
+@contextmanager
+def transaction(attempt: Attempt) -> Iterator["Transaction"]:
+    """Whatever was not committed is undone on the way out, and leases are kept until then."""
+    with ExitStack() as held:
+        current = Transaction(attempt, held)
+        if not attempt.dry_run:
+            held.enter_context(journal.claiming(attempt.home, current.id))
+        try:
+            yield current
+        finally:
+            if current.staging.root.exists() and current.id not in journal.entries(attempt.home):
+                recovery.end(attempt.steward, current.id)
+
+
+def commit_now(attempt: Attempt, units: list[Unit]) -> dict[str, str]:
+    """For units that change no session's files."""
+    with transaction(attempt) as current:
+        return current.commit(units)
+
+
+class Transaction:
+    """In a dry run it touches nothing, and `commit` only reports."""
+
+    def __init__(self, attempt: Attempt, held: ExitStack) -> None:
+        self.id = journal.new_id()
+        self.staging = Staging(attempt.home, self.id)
+        self._attempt = attempt
+        self._held = held
+        self._slots = count()
+
+    def lease(self, folders: Iterable[Path]) -> None:
+        """Take dsh's lease on all of them, or on none."""
+        if not self._attempt.dry_run:
+            with ExitStack() as leases:
+                for folder in folders:
+                    leases.enter_context(lease.holding(folder))
+                self._held.push(leases.pop_all())
+
+    def rewrite(self, source: str, target: str, logs: Logs) -> Step:
+        """The folder will go to `target` with these logs in place of its own."""
+        slot, names = self._next_slot(), []
+        for name, pieces in logs:
+            names.append(str(name))
+            if not self._attempt.dry_run:
+                writing.write_new(self.staging.log_path(slot, str(name)), pieces)
+        return Step(slot, source, target, logs=names)
+
+    def build(self, target: str, logs: Logs) -> Step:
+        """A new folder with these logs will appear at `target`."""
+        step = Step(self._next_slot(), target=target)
+        folder = Path(self.staging.folder_path(step))
+        for name, pieces in logs:
+            if not self._attempt.dry_run:
+                writing.write_new(durable.make_directory(folder) / str(name), pieces)
+        return step
+
+    def copy_into(self, step: Step, source: Path, skip: Collection[str] = ()) -> None:
+        """Add the files of another folder to one that is being built."""
+        if not self._attempt.dry_run:
+            shutil.copytree(
+                source,
+                self.staging.folder_path(step),
+                symlinks=True,
+                ignore=lambda folder, _: skip if folder == str(source) else (),
+                dirs_exist_ok=True,
+            )
+
+    def shelve(self, source: str, shelf: Path) -> Step:
+        """The folder will leave the store for the trash or the quarantine."""
+        return Step(self._next_slot(), source, shelf=str(shelf.relative_to(self._attempt.home.steward)))
+
+    def commit(self, units: list[Unit]) -> dict[str, str]:
+        """Returns why each id that was to be archived was not."""
+        attempt = self._attempt
+        if attempt.locks is None:
+            attempt.record(result for unit in units for result in unit.results)
+            return {}
+        self.staging.sync_written(step for unit in units for step in unit.steps)
+        has_steps = any(unit.steps for unit in units)
+        with ExitStack() as renaming:
+            if has_steps:
+                renaming.enter_context(attempt.catalog.exclusive())
+                units = self._parked(units)
+            if not units:
+                return {}
+            entry = self._entry(units)
+            attempt.locks.confirm()
+            journal.commit(attempt.home, entry)
+            with completion.after_commit(attempt.steward, entry):
+                completion.publish(attempt.steward, entry)
+                renaming.close()
+                return completion.settle(attempt.steward, entry)
+
+    def commit_append(self, unit: Unit, proof: Proof, write: Callable[[], None]) -> None:
+        """Here the write itself is the commit. The entry lets recovery find out whether it happened."""
+        assert self._attempt.locks
+        entry = self._entry([unit], proof)
+        self._attempt.locks.confirm()
+        journal.commit(self._attempt.home, entry)
+        try:
+            write()
+        except Exception:
+            with suppress(StewardError):  # with dsh silent, the entry waits for a later look
+                recovery.end(self._attempt.steward, self.id)
+            if self._attempt.without_result([proof.session]):
+                raise
+            return
+        with completion.after_commit(self._attempt.steward, entry):
+            completion.settle(self._attempt.steward, entry)
+
+    def _parked(self, units: list[Unit]) -> list[Unit]:
+        parked = []
+        for unit in units:
+            try:
+                self.staging.park(unit.steps)
+                parked.append(unit)
+            except (Refusal, MustWait, OSError) as error:
+                self._attempt.reject([(unit.results[0].id, error)])
+        self.staging.sync_parked(step for unit in parked for step in unit.steps)
+        return parked
+
+    def _entry(self, units: list[Unit], proof: Proof | None = None) -> Entry:
+        attempt = self._attempt
+        return Entry(1, self.id, attempt.job, attempt.task, attempt.cause, attempt.action, units, proof)
+
+    def _next_slot(self) -> int:
+        slot = next(self._slots)
+        if slot == 0 and not self._attempt.dry_run:
+            durable.make_directory(self.staging.root)
+        return slot

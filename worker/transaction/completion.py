@@ -1,0 +1,139 @@
+"""Everything after the commit point. Each part can be repeated, so recovery runs the same code."""
+
+import sqlite3
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from dsh_steward.worker.core import durable
+from dsh_steward.worker.core.errors import MustWait, Refusal, describe
+from dsh_steward.worker.dsh import projections
+from dsh_steward.worker.dsh.registry import Registry
+from dsh_steward.worker.host.change import Change, Placement
+from dsh_steward.worker.state import last_seen, results
+from dsh_steward.worker.state.results import Result
+from dsh_steward.worker.steward import Steward
+from dsh_steward.worker.transaction import journal, reporting
+from dsh_steward.worker.transaction.journal import Entry
+from dsh_steward.worker.transaction.staging import Staging
+
+_OCCUPATIONS = {
+    "turn": "a turn is running in it",
+    "job": "it has a background job",
+    "subagent": "a subagent of it is running",
+    "schedule": "it has an active schedule",
+}
+
+
+def occupation(kind: str) -> str:
+    return _OCCUPATIONS.get(kind, f"it has {kind}")
+
+
+def publish(steward: Steward, entry: Entry) -> None:
+    """Bring the staged folders into the store."""
+    steps = [step for unit in entry.units for step in unit.steps]
+    if steps:
+        with steward.catalog.exclusive():
+            Staging(steward.home, entry.id).publish(steps)
+            moved = {step.target: step.source for step in steps if step.source and step.target}
+            folders = [folder for step in steps for folder in (step.source, step.target) if folder]
+            steward.catalog.reread(folders, moved)
+
+
+def settle(steward: Steward, entry: Entry) -> dict[str, str]:
+    """Tell dsh and record the results. Returns why each id that was to be archived was not."""
+    home, staging = steward.home, Staging(steward.home, entry.id)
+    notes = {name: text for unit in entry.units for name, text in unit.notes.items()}
+    staging.shelve([step for unit in entry.units for step in unit.steps], notes)
+    change = _change_for(steward, entry)
+    with steward.registry_lock():
+        left_out = {}
+        if change != Change():
+            change.place = _in_order_of_age(steward, change.place)
+            left_out = steward.host.route().apply(change)
+        for name in (name for unit in entry.units for name in unit.discard):
+            durable.remove(home.steward / name)
+        with steward.state.transaction():
+            reporting.store(steward, entry.job, entry.cause, _outcomes(entry, change, left_out))
+            created = [unit.results[0].id for unit in entry.units if unit.is_creation]
+            last_seen.note_change(steward.state, change, left_out, created)
+            journal.clear(home, entry)
+    staging.remove()
+    return left_out
+
+
+@contextmanager
+def after_commit(steward: Steward, entry: Entry) -> Iterator[None]:
+    """Once files have changed, a failure can only delay the rest. Before that, it ends the change."""
+    try:
+        yield
+    except (Refusal, OSError, sqlite3.Error) as error:
+        has_files = entry.proof or any(unit.steps or unit.discard for unit in entry.units)
+        if has_files or isinstance(error, sqlite3.Error):
+            raise MustWait(
+                f"the change is journaled and cannot be finished yet: {describe(error)}"
+            ) from error
+        journal.clear(steward.home, entry)
+        raise
+
+
+def _change_for(steward: Steward, entry: Entry) -> Change:
+    """Labels come from the logs as they are now, since dsh may have added to them since a crash."""
+    change = Change()
+    for unit in entry.units:
+        change.absorb(unit.change)
+    if relabel := [session_id for unit in entry.units for session_id in unit.relabel]:
+        folders = [copies[0].folder for copies in steward.catalog.with_ids(relabel).values()]
+        if entry.proof:
+            steward.catalog.reread(folders)
+        replaced = {
+            session_id for unit in entry.units if unit.replaces_history for session_id in unit.relabel
+        }
+        change.labels = [
+            projections.label(detail.header, detail.summary, replaced=detail.header.id in replaced)
+            for detail in steward.catalog.details(folders).values()
+            if detail.header
+        ]
+    return change
+
+
+def _in_order_of_age(steward: Steward, placements: list[Placement]) -> list[Placement]:
+    """A workspace lists its newest first, so each arrival goes ahead of the first that is older."""
+    if not placements:
+        return []
+    registry = Registry.read(steward.home.storages)
+    arriving = {placement.id for placement in placements}
+    members = {
+        path: [member for member in registry.workspaces[key].session_ids if member not in arriving]
+        for path in {placement.workspace for placement in placements}
+        if path and (key := registry.workspace_at.get(path))
+    }
+    created = steward.catalog.creation_times([*arriving, *(each for ids in members.values() for each in ids)])
+    # Users reorder by hand. The oldest so far is sorted, and first passes a time where the list does.
+    oldest_so_far: defaultdict[str | None, list[int]] = defaultdict(list)
+    for path, ids in members.items():
+        oldest = 2**53
+        for member in ids:
+            oldest = min(oldest, created.get(member, oldest))
+            oldest_so_far[path].append(-oldest)
+    placed = []
+    for placement in sorted(placements, key=lambda placement: -created.get(placement.id, 0)):
+        ids = members.get(placement.workspace or "", [])
+        index = bisect_left(oldest_so_far[placement.workspace], -created.get(placement.id, 0))
+        placed.append(msgspec.structs.replace(placement, before=ids[index] if index < len(ids) else None))
+    return placed
+
+
+def _outcomes(entry: Entry, change: Change, left_out: dict[str, str]) -> list[Result]:
+    outcomes = []
+    for result in (result for unit in entry.units for result in unit.results):
+        if result.id not in left_out:
+            outcomes.append(result)
+        elif not change.only_if_closed:  # nobody asked for that session, so nobody is refused
+            outcomes.append(
+                results.unsuccessful(result.id, entry.action, Refusal(occupation(left_out[result.id])))
+            )
+    return outcomes
