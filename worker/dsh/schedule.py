@@ -13,6 +13,13 @@ def read_tasks(storages: Path) -> dict[str, Document]:
     return {} if document is None else storage.table(document, "tasks", path)
 
 
+def by_session(storages: Path) -> dict[str, dict[str, Document]]:
+    found: dict[str, dict[str, Document]] = {}
+    for key, task in read_tasks(storages).items():
+        found.setdefault(str(task.get("sessionId")), {})[key] = task
+    return found
+
+
 def scheduled_sessions(storages: Path) -> set[str]:
     tasks = read_tasks(storages).values()
     return {str(task.get("sessionId")) for task in tasks if task.get("status", "active") == "active"}

@@ -6,12 +6,10 @@ import msgspec
 
 from dsh_steward.worker.catalog.scan import Depth
 from dsh_steward.worker.core.clock import now_ms
-from dsh_steward.worker.dsh import schedule
-from dsh_steward.worker.dsh.registry import Registry
-from dsh_steward.worker.dsh.storage import Document
 from dsh_steward.worker.host.change import Change
 from dsh_steward.worker.operations.dispatch import operation
-from dsh_steward.worker.queries import rules, trash
+from dsh_steward.worker.queries import belongings, rules, trash
+from dsh_steward.worker.queries.belongings import Belongings
 from dsh_steward.worker.queries.trash import Member, TrashEntry
 from dsh_steward.worker.requests.deleting import Delete, DeleteBatch
 from dsh_steward.worker.state.results import Result
@@ -26,10 +24,8 @@ from dsh_steward.worker.transaction.journal import Unit
 def delete(attempt: Attempt, request: Delete) -> None:
     attempt.require_confirmation(request.confirm)
     attempt.catalog.refresh(Depth.ARRIVALS)
-    sessions = attempt.resolve(request.ids)
-    named = {session.id for session in sessions}
-    # A child that is named beside its parent simply goes with it.
-    for batch in families.in_batches([session.id for session in sessions if session.parent not in named]):
+    sessions = belongings.without_followers(attempt.resolve(request.ids))
+    for batch in families.in_batches([session.id for session in sessions]):
         attempt.follow_with(DeleteBatch(batch))
 
 
@@ -49,21 +45,19 @@ def delete_batch(attempt: Attempt, batch: DeleteBatch) -> None:
         return [by_root[root.id] for root in roots]
 
     with families.holding(attempt, batch.ids, admit, DeleteBatch) as (current, held):
-        registry, tasks = attempt.registry(), schedule.read_tasks(attempt.home.storages)
-        current.commit([_deletion(attempt, current, family, registry, tasks) for family in held])
+        found = belongings.of_families(attempt.home, attempt.registry(), held)
+        current.commit([_deletion(attempt, current, each) for each in found])
 
 
-def _deletion(
-    attempt: Attempt, current: Transaction, family: Family, registry: Registry, tasks: dict[str, Document]
-) -> Unit:
-    root, ids, name = family[0], [member.id for member in family], f"{now_ms()}-{journal.new_id()}"
+def _deletion(attempt: Attempt, current: Transaction, conversation: Belongings) -> Unit:
+    family, name = conversation.sessions, f"{now_ms()}-{journal.new_id()}"
+    root, ids = family[0], [member.id for member in family]
     members = [
-        Member(each.id, each.folder, registry.path_of(each.id), each.id in registry.archived)
-        for each in family
+        Member(each.session.id, each.session.folder, each.workspace, each.archived)
+        for each in conversation.members
     ]
-    schedules = {key: task for key, task in tasks.items() if task.get("sessionId") in ids}
     size = sum(member.bytes for member in family)
-    entry = TrashEntry(1, name, root.title, root.cwd, size, now_ms(), members, schedules)
+    entry = TrashEntry(1, name, conversation.title, root.cwd, size, now_ms(), members, conversation.schedules)
     return Unit(
         [
             Result(each, "session.deleted", before="archived", after="trash", follower=each != root.id)
