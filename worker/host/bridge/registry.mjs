@@ -13,6 +13,7 @@ export function missingMembers(ctx) {
   const [workspace] = registry.list()
   const checks = {
     'workspaceRegistry.indexHeader': isFunction(registry.indexHeader) && registry.headers instanceof Map,
+    'workspaceRegistry.createCanonical': isFunction(registry.createCanonical) && isFunction(registry.enqueueOperation),
     'workspace.mutate': !workspace || (isFunction(workspace.mutate) && Array.isArray(workspace.record?.sessionIds)),
     'sessionProjectionCache.table': !cache || isFunction(cache.table?.put),
   }
@@ -27,7 +28,10 @@ export async function applyChange(ctx, change) {
   const closed = labels.filter(({ header }) => !ctx.get('sessions').get(header.id))
   await editCache(ctx, forget, closed)
   await Promise.all(closed.map(({ header }) => registry.indexHeader(header)))
+  for (const arrangement of change.arrange ?? []) await arrange(registry, arrangement)
   await editMembers(registry, forget, place)
+  await reorder(registry, change.reorder ?? {})
+  await retire(registry, change.retire ?? {})
   await editSchedule(ctx, new Set(forget), schedules)
   const refused = await editMarks(ctx, archive, [...restore, ...forget], forget, change.only_if_closed)
   for (const id of pin) if (!registry.archivedSessionIds.includes(id)) await registry.pinSession(id)
@@ -40,6 +44,32 @@ export async function applyChange(ctx, change) {
     announce(ctx, { ...header, version: current }, header.version < current ? 'migration-required' : 'current')
   }
   return refused
+}
+
+async function arrange(registry, { path, title, ahead_of: aheadOf }) {
+  // Unlike `create`, this does not insist on the folder, which may not have been renamed back yet.
+  const workspace = await registry.enqueueOperation(() => registry.createCanonical(path, title))
+  if (workspace.title !== title) await workspace.setTitle(title)
+  if (aheadOf === null) return
+  await registry.insertBefore(workspace.id, registry.list().find((other) => other.path === aheadOf)?.id)
+}
+
+async function reorder(registry, orders) {
+  for (const workspace of registry.list().filter(({ path }) => Object.hasOwn(orders, path))) {
+    await workspace.mutate((record) => {
+      const members = new Set(record.sessionIds)
+      const listed = new Set(orders[record.path].filter((id) => members.has(id)))
+      const following = listed.values()
+      return { ...record, sessionIds: record.sessionIds.map((id) => (listed.has(id) ? following.next().value : id)) }
+    })
+  }
+}
+
+async function retire(registry, ignored) {
+  for (const workspace of registry.list().filter(({ path }) => Object.hasOwn(ignored, path))) {
+    const members = without(workspace.record.sessionIds, new Set(ignored[workspace.path]))
+    if (!members.length) await registry.delete(workspace.id)
+  }
 }
 
 async function editMembers(registry, forget, place) {
