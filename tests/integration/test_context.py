@@ -46,6 +46,19 @@ def test_a_log_that_expands_past_memory_is_shown_and_moved_in_bounded_memory(hom
     assert home.header(session)["cwd"] == home.project("beta")
 
 
+def test_a_small_log_of_millions_of_empty_parts_exhausts_no_memory(home, steward):
+    session, other = home.add(prompts=["a needle"]), home.add()
+    seq = len(home.events(session))
+    start = f'{{"type":"user/message","seq":{seq},"time":1,"data":{{"source":{{"kind":"user"}},"content":['
+    with home.log(session).open("ab") as log:
+        log.write(homes.frame(start.encode() + b"{}," * 20_000_000 + b"{}]}}\n"))
+    assert peak_megabytes([COMMAND, "search", "needle"], env=steward.environment) < 300
+    assert [hit["id"] for hit in steward.json("search", "needle")] == [session]
+    for words in (["show", session], ["relocate", session, "--seq", seq, "--into", other, "--dry-run"]):
+        done = steward(*words, status=1)
+        assert "limit of 100,000 parts" in done.stdout + done.stderr
+
+
 def test_search_finds_text_as_typed(home, steward):
     texts = [
         "请修复登录",

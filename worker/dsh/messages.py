@@ -1,8 +1,9 @@
 """The messages in a log, labelled by who wrote them."""
 
+import threading
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from itertools import takewhile
 from typing import Literal
@@ -10,12 +11,13 @@ from typing import Literal
 from msgspec import Struct
 
 from dsh_steward.worker.dsh import events
-from dsh_steward.worker.dsh.damage import Damage
+from dsh_steward.worker.dsh.damage import Damage, Fault
 from dsh_steward.worker.dsh.log import Log
 
 Role = Literal["user", "assistant", "context", "tool"]
 
 FIRST_REACH_FRAMES = 8
+MAX_PARTS = 100_000  # in one message. An empty one takes 3 bytes in a log, and 100 in memory
 _NOWHERE = 2**53
 
 
@@ -26,65 +28,103 @@ class Message(Struct, frozen=True):
     text: str
 
 
-class _Part(Struct):
+class Attachment(Struct):
+    name: str = ""  # a pasted image has none
+
+
+class _PartCount(threading.local):
+    value = 0
+
+
+_decoded_parts = _PartCount()
+
+
+class Part(Struct):
     type: str = ""
     text: str = ""
-    name: str = ""
+    name: str = ""  # of a called tool
     arguments: str = ""
-    content: "list[_Part]" = []  # before version 4, a tool result wraps its text once more
+    id: str = ""  # of a tool call
+    attachment: Attachment | None = None
+    content: "tuple[Part, ...]" = ()  # before version 4, a tool result wraps its parts once more
+
+    def __post_init__(self) -> None:
+        # Counted here, since msgspec checks the length of a list only when it has built all of it.
+        _decoded_parts.value += 1
+        if _decoded_parts.value > MAX_PARTS:
+            raise Damage(Fault.OVER_LIMIT, f"a message is over the limit of {MAX_PARTS:,} parts")
 
 
-class _Source(Struct):
+class Source(Struct, rename="camel"):
     kind: str = ""
+    plugin: str = ""  # before version 4, what is now the kind of injected context
+    form: str = ""
+    call_id: str = ""
 
 
-class _Body(Struct):
-    content: list[_Part] = []
-    source: _Source | None = None
+class Body(Struct):
+    content: list[Part] = []
+    source: Source | None = None
 
 
 class _Wrapped(Struct):
-    message: _Body
+    message: Body
 
 
-_body, _wrapped = events.reader(_Body), events.reader(_Wrapped)
+Render = Callable[[Iterable[Part]], str]
+
+_body, _wrapped = events.reader(Body), events.reader(_Wrapped)
+TYPES = frozenset({"user/message", "assistant/message", "tool/result"})
 
 
-def from_events(rows: Iterable[events.Event]) -> Iterator[Message]:
-    for event in rows:
-        role: Role
-        if event.type == "user/message":
-            body = _body(event.data)
-            role = "user" if body.source and body.source.kind == "user" else "context"
-        elif event.type in ("assistant/message", "tool/result"):
-            body = _wrapped(event.data).message
-            role = "tool" if event.type == "tool/result" else "assistant"
+def read(event: events.Event) -> tuple[Role, Body]:
+    """For an event of one of the `TYPES`."""
+    _decoded_parts.value = 0
+    if event.type == "user/message":
+        body = _body(event.data)
+        return "user" if body.source and body.source.kind == "user" else "context", body
+    return "tool" if event.type == "tool/result" else "assistant", _wrapped(event.data).message
+
+
+def unwrapped(parts: Iterable[Part]) -> Iterator[Part]:
+    pending = list(parts)[::-1]
+    while pending:
+        part = pending.pop()
+        if part.type == "tool-result":
+            pending += part.content[::-1]
         else:
-            continue
-        yield Message(event.seq, role, event.time, _text(body.content))
+            yield part
 
 
-def _text(parts: list[_Part]) -> str:
-    return "\n".join(filter(None, map(_part_text, parts)))
+def text_of(parts: Iterable[Part]) -> str:
+    return "\n".join(filter(None, map(part_text, parts)))
 
 
-def _part_text(part: _Part) -> str:
+def part_text(part: Part) -> str:
     match part.type:
         case "text":
             return part.text
         case "tool-call":
             return f"[calls {part.name}] {part.arguments}"
-        case "tool-result":
-            return _text(part.content)
-        case "reasoning":
+        case "reasoning" | "":
             return ""
+        case _ if part.attachment and part.attachment.name:
+            return f"[{part.type} {part.attachment.name}]"
         case _:
             return f"[{part.type}]"
 
 
-def between(log: Log, first: int = 0, last: int | None = None) -> Iterator[Message]:
+def from_events(rows: Iterable[events.Event], render: Render = text_of) -> Iterator[Message]:
+    for event in rows:
+        if event.type in TYPES:
+            role, body = read(event)
+            yield Message(event.seq, role, event.time, render(unwrapped(body.content)))
+
+
+def between(log: Log, first: int = 0, last: int | None = None, render: Render = text_of) -> Iterator[Message]:
     """Decodes from the frame that holds `first`, and no further than `last`."""
-    return (message for message in _from_offset(log, start_of(log, first), last) if message.seq >= first)
+    found = _from_offset(log, start_of(log, first), last, render)
+    return (message for message in found if message.seq >= first)
 
 
 def start_of(log: Log, seq: int) -> int:
@@ -100,22 +140,22 @@ def picked(log: Log, seqs: Collection[int]) -> dict[int, Message]:
     return {message.seq: message for message in found if message.seq in seqs}
 
 
-def latest(log: Log, count: int, last: int | None = None) -> list[Message]:
+def latest(log: Log, count: int, last: int | None = None, render: Render = text_of) -> list[Message]:
     """The last `count` messages up to seq `last`, reading back no further than it must."""
     starts = _starts_up_to(log, last)
     reach = FIRST_REACH_FRAMES
     while reach < len(starts):
         if _first_seq(log, starts[-reach]) != _NOWHERE:
-            found = deque(_from_offset(log, starts[-reach], last), maxlen=count)
+            found = deque(_from_offset(log, starts[-reach], last, render), maxlen=count)
             if len(found) == count:
                 return list(found)
         reach *= 4
-    return list(deque(_from_offset(log, log.body_start, last), maxlen=count))
+    return list(deque(_from_offset(log, log.body_start, last, render), maxlen=count))
 
 
-def _from_offset(log: Log, start: int, last: int | None) -> Iterator[Message]:
+def _from_offset(log: Log, start: int, last: int | None, render: Render = text_of) -> Iterator[Message]:
     rows = events.decode(log.all_lines(start))
-    return from_events(rows if last is None else takewhile(lambda event: event.seq <= last, rows))
+    return from_events(rows if last is None else takewhile(lambda event: event.seq <= last, rows), render)
 
 
 def _starts_up_to(log: Log, seq: int | None) -> list[int]:

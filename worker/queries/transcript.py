@@ -8,7 +8,7 @@ from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.core.home import Home
 from dsh_steward.worker.dsh import header, messages, paths
 from dsh_steward.worker.dsh.log import Log
-from dsh_steward.worker.dsh.messages import Message
+from dsh_steward.worker.dsh.messages import Message, Render
 
 
 @contextmanager
@@ -23,10 +23,18 @@ def opened(home: Home, session: Session, version: int | None = None) -> Iterator
         yield log
 
 
-def read(home: Home, session: Session, first: int, last: int | None, count: int | None) -> Iterator[Message]:
+def read(
+    home: Home,
+    session: Session,
+    first: int,
+    last: int | None,
+    count: int | None,
+    render: Render = messages.text_of,
+) -> Iterator[Message]:
     """The messages with a seq from `first` to `last`, or only the final `count` of them."""
     with opened(home, session) as log:
         if count is None:
-            yield from messages.between(log, first, last)
+            yield from messages.between(log, first, last, render)
         else:
-            yield from (message for message in messages.latest(log, count, last) if message.seq >= first)
+            found = messages.latest(log, count, last, render)
+            yield from (message for message in found if message.seq >= first)
