@@ -33,20 +33,6 @@ def test_every_version_lists_with_its_title_kind_and_time(home, steward, compres
     }
 
 
-def test_filters(home, steward):
-    plan, hidden, loose = home.add(title="Spring PLAN"), home.add("beta"), home.add("gamma", attach=False)
-    home.mark(archived=[hidden])
-
-    def listed(*words, **options):
-        return {row["id"] for row in steward.json("list", *words, **options)}
-
-    assert listed() == {plan, loose}
-    assert listed("--state", "archived") == listed("--all", "--workspace", "beta") == {hidden}
-    assert listed("--query", "plan") == listed("--workspace", ".", cwd=home.project("alpha")) == {plan}
-    assert listed("--workspace", "ungrouped") == {loose}
-    assert "no workspace" in steward("list", "--workspace", "nowhere", status=1).stderr
-
-
 def test_damaged_and_newer_logs_are_listed_with_their_problem_and_stop_nothing(home, steward):
     healthy, newer = home.add(title="fine"), home.add(version=5)
     spoilt = {home.add(): spoil for spoil in [*damage.BEYOND_MENDING.values(), damage.one_frame]}

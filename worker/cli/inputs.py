@@ -15,14 +15,13 @@ from dsh_steward.worker.core.clock import now_ms
 from dsh_steward.worker.core.errors import Refusal, UsageError
 from dsh_steward.worker.core.home import Home
 from dsh_steward.worker.dsh.paths import is_windows_path
+from dsh_steward.worker.queries.filters import UNGROUPED, age_ms
 from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.transaction import unfinished
 
 MAX_INPUT_BYTES = 16 << 20
 OPEN_FILES = 8192  # each lease is an open file, and macOS starts a process with room for 256
 
-_AGE = re.compile(r"(\d{1,6})\s*([smhdw])")
-_AGE_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _SHORT_PREFIX = re.compile(r"[0-9a-f]{1,7}", re.IGNORECASE)
 _ID_IN_TEXT = re.compile(r"[^\s,;，；、\"'“”‘’\[\]\ufeff\u200b\x1a]+")
@@ -53,6 +52,7 @@ def open_current(arguments: Namespace, depth: Depth) -> Steward:
 
 
 def ids(arguments: Namespace) -> list[str]:
+    """Empty if they were to come from a pipe, and it held none."""
     given = [name for name in arguments.ids if name != "-"]
     if given and "-" not in arguments.ids:
         return given
@@ -67,9 +67,7 @@ def ids(arguments: Namespace) -> list[str]:
         raise UsageError("standard input is not UTF-8 text; save the list of ids as UTF-8") from None
     if "\0" in text:
         raise UsageError("standard input holds NUL bytes; save the list of ids as UTF-8")
-    if not (found := given + _ids_in(text)):
-        raise UsageError("give at least one ID; standard input held none")
-    return found
+    return given + _ids_in(text)
 
 
 def _ids_in(text: str) -> list[str]:
@@ -88,7 +86,7 @@ def _ids_in(text: str) -> list[str]:
 
 def place(steward: Steward, text: str) -> str:
     """An absolute path for a path, since a job refuses any other. A workspace's id or title stays."""
-    from dsh_steward.worker.queries.listing import UNGROUPED, Listing
+    from dsh_steward.worker.queries.listing import Listing
 
     if not text:
         raise UsageError("the directory is empty text")
@@ -107,8 +105,8 @@ def moment(text: str | None, *, is_end: bool = False) -> int | None:
     """In epoch milliseconds. A time with no zone is local."""
     if text is None:
         return None
-    if age := _AGE.fullmatch(text.strip().lower()):
-        return now_ms() - int(age[1]) * _AGE_SECONDS[age[2]] * 1000
+    if (age := age_ms(text)) is not None:
+        return now_ms() - age
     try:
         parsed = datetime.fromisoformat(text.strip())
         if is_end and len(text.strip()) <= len("2000-01-01"):
@@ -123,6 +121,11 @@ def moment(text: str | None, *, is_end: bool = False) -> int | None:
 def confirm(arguments: Namespace, question: str) -> None:
     if arguments.yes or arguments.dry_run:
         return
-    print(f"{question} [y/N] ", end="" if sys.stdin.isatty() else "\n", file=sys.stderr, flush=True)
+    print(
+        f"{output.one_line(question)} [y/N] ",
+        end="" if sys.stdin.isatty() else "\n",
+        file=sys.stderr,
+        flush=True,
+    )
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise Refusal("not confirmed, so nothing was changed; --yes confirms")

@@ -6,7 +6,7 @@ import shutil
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 import msgspec
@@ -50,6 +50,10 @@ def as_json(value: object) -> None:
     sys.stdout.buffer.flush()
 
 
+def ids(found: Iterable[str]) -> None:
+    sys.stdout.writelines(one_line(each) + "\n" for each in found)
+
+
 def when(epoch_ms: int | None) -> str:
     return "" if epoch_ms is None else time.strftime("%Y-%m-%d %H:%M", time.localtime(epoch_ms // 1000))
 
@@ -74,6 +78,10 @@ def short_ids(ids: Sequence[str], among: Sequence[str] = ()) -> list[str]:
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]], flexible: Sequence[str] = ()) -> None:
+    sys.stdout.write(tabulate(headings, rows, flexible))
+
+
+def tabulate(headings: Sequence[str], rows: Sequence[Sequence[object]], flexible: Sequence[str] = ()) -> str:
     """`flexible` columns are cut to fit a terminal. Rich's own Table takes seconds on 10,000 rows."""
     from rich.cells import cell_len, set_cell_size
 
@@ -93,7 +101,7 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]], flexible: S
         spare = room - width(text)
         return text + " " * spare if spare >= 0 else set_cell_size(text, room - 1) + "…"
 
-    sys.stdout.write("".join(GAP.join(map(fitted, row, widths)).rstrip() + "\n" for row in cells))
+    return "".join(GAP.join(map(fitted, row, widths)).rstrip() + "\n" for row in cells)
 
 
 @contextmanager

@@ -1,20 +1,18 @@
 """The sessions of a home, as every surface shows them."""
 
-from collections.abc import Collection
-from typing import Literal
+from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 
 from dsh_steward.worker.catalog.session import Kind, Session
+from dsh_steward.worker.core.clock import now_ms
 from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.dsh.registry import Registry
 from dsh_steward.worker.dsh.storage import UnreadableStorage
 from dsh_steward.worker.queries import naming
+from dsh_steward.worker.queries.filters import UNGROUPED, Filters, SortKey, State, age_ms, size_bytes
 from dsh_steward.worker.state import projects
 from dsh_steward.worker.steward import Steward
-
-State = Literal["archived", "running", "open", "closed"]
-UNGROUPED = "ungrouped"
 
 
 class Row(Struct, omit_defaults=True, gc=False):
@@ -30,6 +28,7 @@ class Row(Struct, omit_defaults=True, gc=False):
     bytes: int
     problem: str | None = None
     carried: bool = False  # mirrored in a project's repository
+    pinned: bool = False
 
 
 class Listing:
@@ -41,10 +40,7 @@ class Listing:
         try:
             self.registry = Registry.read(steward.home.storages)
         except UnreadableStorage as error:
-            self.registry, self.registry_problem = (
-                Registry(error.path),
-                str(error),
-            )
+            self.registry, self.registry_problem = Registry(error.path), str(error)
 
     def rows(self, sessions: Collection[Session] | None = None) -> list[Row]:
         """Most recently active first."""
@@ -68,10 +64,34 @@ class Listing:
                 each.bytes,
                 each.problem,
                 each.id in carried,
+                each.id in self.registry.pinned,
             )
             for each in (steward.catalog.sessions() if sessions is None else sessions)
         ]
-        rows.sort(key=lambda row: row.last_active or 0, reverse=True)
+        return sort_rows(rows, "last_active", ascending=False)
+
+    def select(self, filters: Filters, rows: list[Row] | None = None) -> list[Row]:
+        """Those of `rows`, or of all sessions, that meet the filters, in the same order."""
+        rows = self.rows() if rows is None else rows
+        if filters.workspace:
+            rows = self.in_workspace(rows, filters.workspace)
+        if filters.query:
+            rows = self.matching(rows, filters.query)
+        if filters.state == "active":
+            rows = [row for row in rows if row.state != "archived"]
+        elif filters.state:
+            rows = [row for row in rows if row.state == filters.state]
+        if filters.kind:
+            rows = [row for row in rows if row.kind == filters.kind]
+        if (idle := age_ms(filters.idle or "")) is not None:
+            latest = now_ms() - idle
+            rows = [row for row in rows if row.last_active is not None and row.last_active <= latest]
+        if (size := size_bytes(filters.larger or "")) is not None:
+            rows = [row for row in rows if row.bytes > size]
+        if filters.pinned is not None:
+            rows = [row for row in rows if row.pinned == filters.pinned]
+        if filters.damaged is not None:
+            rows = [row for row in rows if bool(row.problem) == filters.damaged]
         return rows
 
     def in_workspace(self, rows: list[Row], name: str) -> list[Row]:
@@ -100,3 +120,9 @@ class Listing:
 
     def workspace_title(self, row: Row) -> str | None:
         return self.registry.workspaces[row.workspace_id].title if row.workspace_id else None
+
+
+def sort_rows(rows: Iterable[Row], key: SortKey, *, ascending: bool) -> list[Row]:
+    if key == "title":
+        return sorted(rows, key=lambda row: (row.title or "").casefold(), reverse=not ascending)
+    return sorted(rows, key=lambda row: getattr(row, key) or 0, reverse=not ascending)

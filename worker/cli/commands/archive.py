@@ -2,15 +2,16 @@
 
 from argparse import ArgumentParser, Namespace
 
-from dsh_steward.worker.cli import inputs, options
+from dsh_steward.worker.cli import inputs, options, selecting
 from dsh_steward.worker.cli.submitting import run
 from dsh_steward.worker.requests.archiving import Archive
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.job(parser, archive)
-    options.add_ids(parser)
+    selecting.add_selection(options.job(parser, archive))
 
 
 def archive(arguments: Namespace) -> int:
-    return run(arguments, inputs.open_home(arguments), Archive(inputs.ids(arguments)))
+    steward = inputs.open_home(arguments)
+    ids = selecting.chosen_ids(arguments, steward, "archive", "Archive {}?")
+    return run(arguments, steward, Archive(ids)) if ids else selecting.nothing_to_do(arguments)

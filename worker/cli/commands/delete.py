@@ -3,23 +3,24 @@
 from argparse import ArgumentParser, Namespace
 
 from dsh_steward.worker.catalog.session import Session
-from dsh_steward.worker.cli import inputs, options, output
+from dsh_steward.worker.cli import inputs, options, output, selecting
 from dsh_steward.worker.cli.submitting import run
 from dsh_steward.worker.requests.deleting import Delete
 from dsh_steward.worker.steward import Steward
 
+QUESTION = "Put {} in the trash, with any subagent children?"
+
 
 def configure(parser: ArgumentParser) -> None:
-    options.job(parser, delete)
-    options.add_yes(options.add_ids(parser))
+    selecting.add_selection(options.job(parser, delete))
 
 
 def delete(arguments: Namespace) -> int:
-    steward, ids = inputs.open_home(arguments), inputs.ids(arguments)
-    inputs.confirm(
-        arguments,
-        f"Put {output.sessions(ids, _title_of(steward, ids))} in the trash, with any subagent children?",
-    )
+    steward = inputs.open_home(arguments)
+    if not (ids := selecting.chosen_ids(arguments, steward, "delete", QUESTION)):
+        return selecting.nothing_to_do(arguments)
+    if not selecting.filters(arguments, steward):  # a choice by filters is confirmed already
+        inputs.confirm(arguments, QUESTION.format(output.sessions(ids, _title_of(steward, ids))))
     return run(arguments, steward, Delete(ids, confirm=True))
 
 

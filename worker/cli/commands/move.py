@@ -2,15 +2,14 @@
 
 from argparse import ArgumentParser, Namespace
 
-from dsh_steward.worker.cli import inputs, options
+from dsh_steward.worker.cli import inputs, options, selecting
 from dsh_steward.worker.cli.submitting import run
 from dsh_steward.worker.core.errors import UsageError
 from dsh_steward.worker.requests.moving import Move, MoveProject
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.job(parser, move)
-    options.add_ids(parser)
+    selecting.add_selection(options.job(parser, move))
     parser.add_argument("--to", required=True, metavar="DIR", help=options.PLACE)
     parser.add_argument(
         "--from", dest="source", metavar="DIR", help="move this project, which need not exist any more"
@@ -21,7 +20,10 @@ def move(arguments: Namespace) -> int:
     steward = inputs.open_home(arguments)
     target = inputs.place(steward, arguments.to)
     if arguments.source is None:
-        return run(arguments, steward, Move(inputs.ids(arguments), target))
-    if arguments.ids:
-        raise UsageError("give either ids or --from, not both")
+        ids = selecting.chosen_ids(arguments, steward, "move", f"Move {{}} to {target}?")
+        return run(arguments, steward, Move(ids, target)) if ids else selecting.nothing_to_do(arguments)
+    if arguments.ids or selecting.filters(arguments, steward):
+        raise UsageError(
+            "--from takes a whole project, so give it no ids or filters; --workspace takes a part"
+        )
     return run(arguments, steward, MoveProject(inputs.place(steward, arguments.source), target))

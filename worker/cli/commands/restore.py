@@ -2,15 +2,16 @@
 
 from argparse import ArgumentParser, Namespace
 
-from dsh_steward.worker.cli import inputs, options
+from dsh_steward.worker.cli import inputs, options, selecting
 from dsh_steward.worker.cli.submitting import run
 from dsh_steward.worker.requests.archiving import Restore
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.job(parser, restore)
-    options.add_ids(parser)
+    selecting.add_selection(options.job(parser, restore))
 
 
 def restore(arguments: Namespace) -> int:
-    return run(arguments, inputs.open_home(arguments), Restore(inputs.ids(arguments)))
+    steward = inputs.open_home(arguments)
+    ids = selecting.chosen_ids(arguments, steward, "restore", "Restore {}?")
+    return run(arguments, steward, Restore(ids)) if ids else selecting.nothing_to_do(arguments)
