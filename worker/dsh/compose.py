@@ -12,6 +12,7 @@ from dsh_steward.worker.dsh.paths import is_within
 from dsh_steward.worker.dsh.summary import Summary
 
 PLUGIN_NAME = "dsh-steward"
+SYSTEM_PROMPT_PLUGIN = "@deepseek-ai/dsh-system-prompt"
 WRITABLE_VERSIONS = (0, 3, 4)  # the ones that a released dsh writes
 MAX_TITLE_BYTES = 80
 
@@ -62,13 +63,17 @@ def delivering(version: int, summary: Summary, message: Draft | None) -> list[Dr
     """`message`, wrapped as this log needs it. With None, an empty turn, which ends being blank."""
     turn = summary.turn if summary.in_turn else summary.turn + 1
     drafts = [message] if message else []
-    if message and version and not summary.has_surface:
-        # dsh rejects a log whose first message is not a system message. An empty one adds no words.
+    if message and not summary.has_surface:
+        # The first message must be a system message, and an empty one adds no words. Version 0 has none:
+        # its upgrade adds one to the first step, so there a step must come first.
         place = {
             "turn": turn,
             "step": summary.step if summary.in_step else summary.in_turn * summary.step + 1,
         }
-        drafts.insert(0, Draft("system/message", place | {"message": _empty_system_message(version)}, True))
+        if version:
+            drafts.insert(
+                0, Draft("system/message", place | {"message": empty_system_message(version)}, True)
+            )
         if not summary.in_step:
             drafts = [Draft("step/start", place), *drafts, Draft("step/end", place)]
     if summary.in_turn:
@@ -90,8 +95,8 @@ def following_move(summary: Summary, old_cwd: str | None, new_cwd: str | None) -
     return [] if target == current else [Draft("working-directory/change", {"cwd": target})]
 
 
-def _empty_system_message(version: int) -> dict[str, Any]:
-    older = {"kind": "plugin", "plugin": "@deepseek-ai/dsh-system-prompt"}
+def empty_system_message(version: int) -> dict[str, Any]:
+    older = {"kind": "plugin", "plugin": SYSTEM_PROMPT_PLUGIN}
     source = {"kind": "system-prompt"} if version >= 4 else older
     return {"role": "system", "content": [], "source": source, "id": _new_id()}
 

@@ -21,13 +21,17 @@ class Fault(StrEnum):
     BAD_FRAME = "bad-frame"
     BAD_EVENT = "bad-event"
     BAD_SEQ = "bad-seq"
+    # dsh has its history, but cannot show its page or take a prompt
+    CANNOT_CONTINUE = "cannot-continue"
     # dsh may be fine with it
     OVER_LIMIT = "over-limit"
 
 
 STORE_FAULTS = frozenset({Fault.MISPLACED, Fault.WRONG_VERSION, Fault.LOOSE_LOG, Fault.RETIRED_KEY})
 # The header is sound, so the bytes behind it can still be copied.
-BODY_FAULTS = frozenset({Fault.BAD_FRAME, Fault.BAD_EVENT, Fault.BAD_SEQ, Fault.OVER_LIMIT})
+BODY_FAULTS = frozenset(
+    {Fault.BAD_FRAME, Fault.BAD_EVENT, Fault.BAD_SEQ, Fault.CANNOT_CONTINUE, Fault.OVER_LIMIT}
+)
 
 
 class Damage(Refusal):
