@@ -1,4 +1,7 @@
-"""The actors. Each checks its message and hands it on; one that is malformed becomes a dead letter."""
+"""The actors and their queues. Each kind of task has an actor of its name.
+
+Each queue has threads of its own, so a long move never keeps a sweep or a rename from starting.
+"""
 
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar
@@ -7,17 +10,32 @@ import dramatiq
 import msgspec
 from msgspec import Meta, Struct
 
-from dsh_steward.worker.audit.record import Event
-from dsh_steward.worker.core.clock import now_ms
-from dsh_steward.worker.jobs import doorbell, records
+from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.jobs import queue
 from dsh_steward.worker.jobs.broker import Broker
-from dsh_steward.worker.requests import codec
+from dsh_steward.worker.jobs.connection import BULK_QUEUE, EDITS_QUEUE, SWEEPS_QUEUE
+from dsh_steward.worker.requests.archiving import Archive, Restore, Sweep
+from dsh_steward.worker.requests.base import Base, JobId
 from dsh_steward.worker.requests.codec import Request
+from dsh_steward.worker.requests.deleting import Delete, Undo
+from dsh_steward.worker.requests.moving import Move
+from dsh_steward.worker.requests.writing import New, Relocate, Rename
 from dsh_steward.worker.steward import Steward
 
-SUBMIT_ACTOR = "submit"
 QUEUE_CAUSE = "queue"
-MAX_REASON_CHARACTERS = 300
+
+# A large move or delete only plans here. Its batches are bulk, as is whatever is not listed.
+_QUEUES: dict[type[Base], str] = {
+    Sweep: SWEEPS_QUEUE,
+    Archive: EDITS_QUEUE,
+    Restore: EDITS_QUEUE,
+    Move: EDITS_QUEUE,
+    Delete: EDITS_QUEUE,
+    Undo: EDITS_QUEUE,
+    New: EDITS_QUEUE,
+    Rename: EDITS_QUEUE,
+    Relocate: EDITS_QUEUE,
+}
 
 T = TypeVar("T")
 
@@ -32,7 +50,7 @@ class Submission(Struct, forbid_unknown_fields=True):
 
     version: Literal[1]
     home: str
-    job: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][A-Za-z0-9_-]{0,63}\Z")]
+    job: JobId
     request: Request
 
 
@@ -40,55 +58,31 @@ class Rejected(Exception):
     """Makes dramatiq keep the message among its dead letters."""
 
 
-class _RejectOnError(dramatiq.Middleware):
-    def after_process_message(
-        self, broker: Any, message: Any, *, result: Any = None, exception: Any = None
-    ) -> None:
-        if exception is not None:
-            message.fail()
+def queue_for(task: type[Base]) -> str:
+    return _QUEUES.get(task, BULK_QUEUE)
 
 
 def declare(
-    steward: Steward, broker: Broker, queue: str, name: str, shape: type[T], act: Callable[[T], None]
+    steward: Steward, broker: Broker, queue_name: str, name: str, shape: type[T], act: Callable[[T], None]
 ) -> None:
+    """The actor checks its message. One that is malformed becomes a dead letter."""
+
+    @dramatiq.actor(broker=broker, actor_name=name, queue_name=queue_name, throws=Rejected)
     def actor(fields: dict[str, Any]) -> None:
         try:
             message = msgspec.convert(fields, shape)
             msgspec.json.encode(message)  # half of a surrogate pair could not be stored
         except (ValueError, RecursionError) as error:
-            record_dead_letter(steward, f"a message for {name} is malformed: {error}")
+            queue.record_dead_letter(steward, f"a message for {name} is malformed: {error}", QUEUE_CAUSE)
             raise Rejected from None
         act(message)
 
-    if not broker.middleware:
-        broker.add_middleware(_RejectOnError())
-    dramatiq.Actor(
-        actor, broker=broker, actor_name=name, queue_name=queue, priority=0, options={"throws": Rejected}
-    )
-
 
 def accept(steward: Steward, submission: Submission) -> None:
-    if submission.home != steward.home.id:
-        record_dead_letter(steward, "a job was addressed to another home", submission.request)
-        raise Rejected
-    records.submit(steward.home, submission.request, QUEUE_CAUSE, submission.job)
-
-
-def record_dead_letter(steward: Steward, reason: str, request: Request | None = None) -> None:
-    """As a failed job, so that it shows wherever jobs do."""
-    job_id, reason = records.new_id(), reason[:MAX_REASON_CHARACTERS].encode(errors="replace").decode()
-    with steward.state.transaction():
-        steward.state.run(
-            "INSERT INTO jobs (id, kind, request, cause, created_at, outcome, error, finished_at)"
-            " VALUES (?1, ?2, ?3, ?4, ?5, 'failed', ?6, ?5)",
-            *(
-                job_id,
-                records.DEAD_LETTER,
-                codec.encode(request) if request else "",
-                QUEUE_CAUSE,
-                now_ms(),
-                reason,
-            ),
-        )
-        steward.audit.add([Event("message.rejected", None, job_id, QUEUE_CAUSE, "failed", reason)])
-    doorbell.ring(steward.home)
+    try:
+        if submission.home != steward.id:
+            raise Refusal("a job was addressed to another home")
+        queue.submit(steward, submission.request, QUEUE_CAUSE, submission.job)
+    except Refusal as refusal:
+        queue.record_dead_letter(steward, str(refusal), QUEUE_CAUSE, submission.request)
+        raise Rejected from None

@@ -1,51 +1,41 @@
-"""Puts due tasks on the queue, and again if they went missing: with a killed worker or a wiped Redis."""
+"""Sends each ready task to its actor, and again if it went missing: with a killed worker or a wiped Redis."""
 
-import dramatiq
+import time
+from collections import defaultdict
 
 from dsh_steward.worker.core import flock
-from dsh_steward.worker.core.clock import SECOND_MS, now_ms
-from dsh_steward.worker.core.home import Home
+from dsh_steward.worker.jobs import queue
 from dsh_steward.worker.jobs.broker import Broker
-from dsh_steward.worker.jobs.connection import JOBS_QUEUE
+from dsh_steward.worker.jobs.queue import Ready
 from dsh_steward.worker.jobs.runner import claim_path
+from dsh_steward.worker.steward import Steward
 
-TASK_ACTOR = "run-task"
-RESEND_MS = 2 * SECOND_MS
+ANY_TASK_ACTOR = "run-task"  # for a task of no known kind, and in messages of version 0.1
+RESEND_SECONDS = 2
 # A short queue lets a task that is sent again go ahead of a long backlog.
 QUEUE_WINDOW = 32
 
 
-def send_due(home: Home, broker: Broker, started_at: int) -> None:
-    """What was sent before this worker `started_at` may have gone with the last one."""
-    now = now_ms()
-    due = home.state.rows(
-        "SELECT id, sent_at FROM tasks WHERE due_at <= ? AND (sent_at IS NULL OR sent_at < ?)"
-        " ORDER BY id LIMIT ?",
-        now,
-        max(now - RESEND_MS, started_at),
-        8 * QUEUE_WINDOW,
-    )
-    idle = [
-        task_id for task_id, sent_at in due if sent_at is None or not flock.is_held(claim_path(home, task_id))
-    ]
-    if not idle:
-        return
-    chosen = idle[: max(QUEUE_WINDOW - broker.connection.depth(JOBS_QUEUE), 0)]
-    if chosen:
-        home.state.run_many(
-            "UPDATE tasks SET sent_at = ? WHERE id = ?", [(now, task_id) for task_id in chosen]
-        )
-    for task_id in chosen:
-        broker.enqueue(dramatiq.Message(JOBS_QUEUE, TASK_ACTOR, (), {"version": 1, "task": task_id}, {}))
+class Dispatcher:
+    def __init__(self, steward: Steward, broker: Broker) -> None:
+        self._steward = steward
+        self._broker = broker
+        self._sent_at: dict[Ready, float] = {}  # a task that is postponed is a new key
 
-
-def seconds_until_due(home: Home, longest: float) -> float:
-    now = now_ms()
-    soonest = home.state.value("SELECT min(due_at) FROM tasks WHERE due_at > ?", now)
-    return longest if soonest is None else min((soonest - now) / SECOND_MS, longest)
-
-
-def note_outage(home: Home, reason: str) -> None:
-    """So that `jobs`, and a command that is waiting, can say why nothing happens."""
-    if home.state.value("SELECT 1 FROM tasks WHERE waiting_for IS NULL AND starts = 0"):
-        home.state.run("UPDATE tasks SET waiting_for = ? WHERE waiting_for IS NULL AND starts = 0", reason)
+    def send_ready(self) -> None:
+        broker, now = self._broker, time.monotonic()
+        ready = queue.ready(self._steward)
+        self._sent_at = {task: self._sent_at[task] for task in ready if task in self._sent_at}
+        by_queue = defaultdict(list)
+        for task in ready:
+            if now - self._sent_at.get(task, -RESEND_SECONDS) >= RESEND_SECONDS:
+                actor = broker.actors.get(task.kind) or broker.get_actor(ANY_TASK_ACTOR)
+                by_queue[actor.queue_name].append((task, actor))
+        for name, due in by_queue.items():
+            depth = broker.connection.depth(name)
+            # While the queue holds anything, what was sent before may still be on it.
+            unsent = [(task, actor) for task, actor in due if not (depth and task in self._sent_at)]
+            for task, actor in unsent[: max(QUEUE_WINDOW - depth, 0)]:
+                if task not in self._sent_at or not flock.is_held(claim_path(self._steward.home, task.id)):
+                    actor.send(version=1, task=task.id)
+                self._sent_at[task] = now

@@ -1,12 +1,17 @@
-"""Which processes serve a home. Each holds a file lock for as long as it lives."""
+"""Which processes serve a home. Each holds a file lock while it lives, and beats while it gets on."""
 
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Literal
 
-from dsh_steward.worker.core import flock
+from dsh_steward.worker.core import durable, flock
 from dsh_steward.worker.core.home import Home
+from dsh_steward.worker.jobs import doorbell
+
+SILENT_SECONDS = 5
+POLL_SECONDS = 0.002
 
 Role = Literal["worker", "watcher", "panel"]
 
@@ -22,3 +27,30 @@ def announced(home: Home, role: Role) -> Iterator[None]:
 
 def count(home: Home, role: Role) -> int:
     return sum(map(flock.is_held, home.run.glob(f"{role}-*.alive")))
+
+
+def beat(home: Home, role: Role) -> None:
+    with suppress(OSError):  # silence says as much
+        (home.run / f"{role}.beat").touch(durable.PRIVATE_FILE)
+
+
+def is_silent(home: Home, role: Role) -> bool:
+    """As when it has been suspended. Either way from now, since the clock may have been put back."""
+    return abs(time.time() - _last_beat(home, role)) > SILENT_SECONDS
+
+
+def worker_answers(home: Home) -> bool:
+    """Asks now, where `is_silent` takes some seconds to notice."""
+    before, deadline = _last_beat(home, "worker"), time.monotonic() + SILENT_SECONDS
+    while doorbell.ring(home) and time.monotonic() < deadline:
+        time.sleep(POLL_SECONDS)
+        if _last_beat(home, "worker") != before:
+            return True
+    return False
+
+
+def _last_beat(home: Home, role: Role) -> float:
+    try:
+        return (home.run / f"{role}.beat").stat().st_mtime
+    except FileNotFoundError:
+        return 0

@@ -1,163 +1,109 @@
-"""Runs one task of a job, and records what comes of it."""
+"""Runs one task of a job, and tells the queue what came of it."""
 
 import sqlite3
 from pathlib import Path
-from typing import NamedTuple
 
 import redis
 import structlog
 
-from dsh_steward.worker.audit.record import Event, Outcome
-from dsh_steward.worker.core import flock
-from dsh_steward.worker.core.clock import HOUR_MS, now_ms
+from dsh_steward.worker.audit.record import Outcome
+from dsh_steward.worker.core import flock, space
 from dsh_steward.worker.core.errors import Contended, MustWait, Refusal, StewardError, describe
 from dsh_steward.worker.core.home import Home
-from dsh_steward.worker.jobs import records
+from dsh_steward.worker.jobs import queue
 from dsh_steward.worker.jobs.connection import RedisConnection
 from dsh_steward.worker.jobs.locks import RedisLocks
+from dsh_steward.worker.jobs.queue import Stop, StoredTask
 from dsh_steward.worker.operations import dispatch
 from dsh_steward.worker.queries import naming
 from dsh_steward.worker.requests import codec
 from dsh_steward.worker.requests.base import ForIds
-from dsh_steward.worker.requests.codec import Task
+from dsh_steward.worker.requests.codec import FollowUp, Task
 from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.transaction.attempt import Attempt
+from dsh_steward.worker.transaction.families import LARGE_BATCH_SESSIONS
 
 MAX_STARTS = 10  # a task that kills its worker this often is given up
-CONTENDED_PAUSE_MS = 50
-SHORTEST_PAUSE_MS = 250
-LONGEST_PAUSE_MS = 3000
 
 _log = structlog.get_logger()
-
-
-class _Row(NamedTuple):
-    job: str
-    request: str
-    starts: int
-    kind: str
-    cause: str
-    created_at: int
-    cancelled: bool
 
 
 def claim_path(home: Home, task_id: int) -> Path:
     return home.run / f"task-{task_id}.claim"
 
 
-def run_task(steward: Steward, connection: RedisConnection, task_id: int) -> None:
+def run_task(steward: Steward, connection: RedisConnection, task_id: int | None) -> None:
     """A second delivery finds the task claimed or gone, and does nothing."""
-    state = steward.state
-    with flock.claiming(claim_path(steward.home, task_id)) as mine:
-        query = (
-            "SELECT job, tasks.request, starts, kind, cause, created_at, cancelled"
-            " FROM tasks JOIN jobs ON jobs.id = job WHERE tasks.id = ? AND due_at <= ?"
-        )
-        if not mine or not (found := state.rows(query, task_id, now_ms())):
-            return
-        row = _Row(*found[0])
-        state.run("UPDATE tasks SET starts = starts + 1 WHERE id = ?", task_id)
-        locks = RedisLocks(connection.client, connection.namespace)
-        attempt = Attempt(steward, row.kind, row.job, task_id, row.cause, locks)
-        try:
-            _perform(attempt, row)
-        except redis.RedisError as error:
-            _postpone(attempt, row, connection.explain(error))
-        except sqlite3.OperationalError as error:
-            _postpone(attempt, row, f"our own records cannot be written: {error}")
-        except MustWait as wait:
-            _postpone(attempt, row, None if isinstance(wait, Contended) else str(wait))
+    while task_id is not None:
+        with flock.claiming(claim_path(steward.home, task_id)) as mine:
+            space.release_if_full(steward.home)
+            stored = queue.start(steward, task_id) if mine else None
+            task_id = _run(steward, connection, stored) if stored else None
 
 
-def _perform(attempt: Attempt, row: _Row) -> None:
-    task = codec.decode(row.request)
-    attempt.finish_earlier()
-    hours = attempt.steward.settings.job_expiry_hours
-    if row.cancelled:
-        _give_up(attempt, task, Refusal("the job was cancelled"), "cancelled")
-    elif now_ms() - row.created_at > hours * HOUR_MS and not row.starts:
-        _give_up(attempt, task, Refusal(f"the job expired after waiting {hours:g} hours"), "expired")
-    elif row.starts >= MAX_STARTS:
-        _give_up(
-            attempt, task, StewardError(f"the worker died {MAX_STARTS} times while running this"), "failed"
-        )
+def _run(steward: Steward, connection: RedisConnection, stored: StoredTask) -> int | None:
+    """Returns a follow-up that is not worth another trip through Redis."""
+    locks = RedisLocks(connection.client, connection.namespace)
+    attempt = Attempt(steward, stored.job_kind, stored.job, stored.id, stored.cause, locks)
+    try:
+        stop = _perform(attempt, stored)
+        follow_ups = [] if stop else attempt.follow_ups
+        ids, outcome = queue.conclude(steward, stored, follow_ups, stop)
+    except redis.RedisError as error:
+        _postpone(steward, stored, connection.explain(error))
+    except (sqlite3.OperationalError, OSError) as error:
+        _postpone(steward, stored, f"our own records cannot be written: {describe(error)}")
+    except MustWait as wait:
+        _postpone(steward, stored, None if isinstance(wait, Contended) else str(wait))
     else:
-        try:
-            dispatch.perform(attempt, task)
-        except (MustWait, redis.RedisError, sqlite3.OperationalError):
-            raise
-        except Exception as error:
-            if not isinstance(error, StewardError | OSError):
-                _log.exception("job.crashed", job=attempt.job)
-            attempt.finish_earlier()
-            _give_up(attempt, task, error, "refused" if isinstance(error, Refusal) else "failed")
-        else:
-            _conclude(attempt, None)
+        if outcome and stored.cause != "file-changed":
+            _log.info("job.finished", job=stored.job, kind=stored.job_kind, cause=stored.cause, outcome=outcome)
+        return ids[0] if len(follow_ups) == 1 and _is_small(follow_ups[0]) else None
+    return None
 
 
-def _give_up(attempt: Attempt, task: Task, error: Exception, outcome: Outcome) -> None:
-    attempt.follow_ups.clear()
+def _perform(attempt: Attempt, stored: StoredTask) -> Stop | None:
+    steward, task = attempt.steward, None
+    attempt.finish_earlier()
+    try:
+        task = codec.decode(stored.request, stored.request_version)
+        if reason := _why_not_start(steward, stored):
+            return _give_up(attempt, task, *reason)
+        dispatch.perform(attempt, queue.share_that_can_start(steward, stored, task))
+    except (MustWait, redis.RedisError, sqlite3.OperationalError):
+        raise
+    except Exception as error:
+        if not isinstance(error, StewardError | OSError):
+            _log.exception("job.crashed", job=attempt.job)
+        attempt.finish_earlier()
+        return _give_up(attempt, task, error, "refused" if isinstance(error, Refusal) else "failed")
+    return None
+
+
+def _why_not_start(steward: Steward, stored: StoredTask) -> tuple[StewardError, Outcome] | None:
+    if stored.cancelled:
+        return Refusal("the job was cancelled"), "cancelled"
+    if queue.has_expired(steward, stored) and not stored.starts:
+        return Refusal(f"the job expired after waiting {steward.settings.job_expiry_hours:g} hours"), "expired"
+    if stored.starts >= MAX_STARTS:
+        return StewardError(f"the worker died {MAX_STARTS} times while running this"), "failed"
+    return None
+
+
+def _give_up(attempt: Attempt, task: Task | None, error: Exception, outcome: Outcome) -> Stop:
     if isinstance(task, ForIds):
-        names = attempt.without_result(task.ids)
-        attempt.reject(
-            (name, error) for name in attempt.without_result(naming.as_ids(attempt.catalog, names))
-        )
-    attempt.steward.state.run("UPDATE jobs SET error = ? WHERE id = ?", describe(error), attempt.job)
-    _conclude(attempt, outcome)
+        ids = naming.as_ids(attempt.catalog, attempt.without_result(task.ids))
+        attempt.reject((each, error) for each in attempt.without_result(ids))
+    return Stop(outcome, describe(error))
 
 
-def _conclude(attempt: Attempt, outcome: Outcome | None) -> None:
-    """Replace the task with its follow-ups, and end the job if nothing is left."""
-    state = attempt.steward.state
-    attempt.steward.audit.flush()  # whoever sees the job ended can read its records
-    with state.transaction():
-        state.run("DELETE FROM tasks WHERE id = ?", attempt.task)
-        created_at = state.value("SELECT created_at FROM jobs WHERE id = ?", attempt.job)
-        state.run_many(
-            "INSERT INTO tasks (job, request, due_at, waiting_for) VALUES (?, ?, ?, ?)",
-            [
-                (attempt.job, codec.encode(task), _next_try(created_at) if reason else 0, reason)
-                for task, reason in attempt.follow_ups
-            ],
-        )
-        ahead = sum(len(task.ids) for task, _ in attempt.follow_ups if isinstance(task, ForIds))
-        state.run(
-            "UPDATE jobs SET stopped_as = ifnull(?1, stopped_as),"
-            " total = ifnull(total, ?2 + (SELECT count(*) FROM results WHERE job = ?3)) WHERE id = ?3",
-            outcome,
-            ahead,
-            attempt.job,
-        )
-        if state.value("SELECT 1 FROM tasks WHERE job = ?", attempt.job) is None:
-            _end_job(attempt)
+def _postpone(steward: Steward, stored: StoredTask, reason: str | None) -> None:
+    if reason and reason != stored.waiting_for:
+        _log.info("job.waiting", job=stored.job, kind=stored.job_kind, reason=reason)
+    space.release_if_full(steward.home)
+    queue.postpone(steward, stored, reason)
 
 
-def _end_job(attempt: Attempt) -> None:
-    state = attempt.steward.state
-    seen = set(state.column("SELECT DISTINCT outcome FROM results WHERE job = ?", attempt.job))
-    stopped_as, error = state.rows("SELECT stopped_as, error FROM jobs WHERE id = ?", attempt.job)[0]
-    worst: Outcome = "failed" if "failed" in seen else "refused" if "refused" in seen else "done"
-    outcome = stopped_as or worst
-    state.run("UPDATE jobs SET outcome = ?, finished_at = ? WHERE id = ?", outcome, now_ms(), attempt.job)
-    if outcome == "done":  # only a retry needs the request, which may hold a title or a first message
-        state.run("UPDATE jobs SET request = '' WHERE id = ?", attempt.job)
-    if seen or error or attempt.cause not in records.AUTOMATIC_CAUSES:
-        attempt.steward.audit.add(
-            [Event("job.finished", None, attempt.job, attempt.cause, outcome, error, attempt.action)]
-        )
-        _log.info("job.finished", job=attempt.job, kind=attempt.action, cause=attempt.cause, outcome=outcome)
-
-
-def _postpone(attempt: Attempt, row: _Row, reason: str | None) -> None:
-    due_at = _next_try(row.created_at) if reason else now_ms() + CONTENDED_PAUSE_MS
-    state = attempt.steward.state
-    if reason and reason != state.value("SELECT waiting_for FROM tasks WHERE id = ?", attempt.task):
-        _log.info("job.waiting", job=attempt.job, kind=attempt.action, reason=reason)
-    update = "UPDATE tasks SET due_at = ?, waiting_for = ?, sent_at = NULL, starts = 0 WHERE id = ?"
-    state.run(update, due_at, reason, attempt.task)
-
-
-def _next_try(created_at: int) -> int:
-    """Soon at first, when someone is probably watching."""
-    now = now_ms()
-    return now + min(max((now - created_at) // 10, SHORTEST_PAUSE_MS), LONGEST_PAUSE_MS)
+def _is_small(follow_up: FollowUp) -> bool:
+    task = follow_up.task
+    return not follow_up.waiting_for and isinstance(task, ForIds) and len(task.ids) < LARGE_BATCH_SESSIONS

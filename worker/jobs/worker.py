@@ -1,26 +1,58 @@
 """A worker: dramatiq's threads, and the loop that feeds them and the audit stream."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import dramatiq
 import redis
 import structlog
 
 from dsh_steward.worker.audit.stream import Feed
-from dsh_steward.worker.core.clock import now_ms
 from dsh_steward.worker.core.errors import describe
-from dsh_steward.worker.jobs import actors, dispatcher, doorbell, runner
+from dsh_steward.worker.jobs import actors, doorbell, presence, queue, runner
 from dsh_steward.worker.jobs.broker import Broker
-from dsh_steward.worker.jobs.connection import JOBS_QUEUE, RedisConnection
+from dsh_steward.worker.jobs.connection import BULK_QUEUE, EDITS_QUEUE, JOBS_QUEUE, QUEUES, RedisConnection
+from dsh_steward.worker.jobs.dispatcher import ANY_TASK_ACTOR, Dispatcher
+from dsh_steward.worker.requests import codec
 from dsh_steward.worker.steward import Steward
 
 TICK_SECONDS = 1.0
+BULK_THREADS = 3  # so that an export and a sync leave one for a move
+IDLE_THREAD_WAKE_MS = 3_600_000
 
 _log = structlog.get_logger()
+
+
+class _Activity(dramatiq.Middleware):
+    """Counts the messages in hand, and makes a dead letter of one whose actor has raised."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._count = 0
+
+    @property
+    def actor_options(self) -> set[str]:
+        return {"throws"}
+
+    def before_process_message(self, broker: Any, message: Any) -> None:
+        with self._changed:
+            self._count += 1
+
+    def after_process_message(
+        self, broker: Any, message: Any, *, result: Any = None, exception: Any = None
+    ) -> None:
+        if exception is not None:
+            message.fail()
+        with self._changed:
+            self._count -= 1
+            self._changed.notify_all()
+
+    def wait_until_idle(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: not self._count)
 
 
 class Worker:
@@ -29,27 +61,30 @@ class Worker:
     def __init__(self, steward: Steward, connection: RedisConnection) -> None:
         self._steward = steward
         self._connection = connection
-        self._broker = Broker(connection, partial(actors.record_dead_letter, steward))
-        self._threads = dramatiq.Worker(self._broker, worker_threads=steward.settings.threads)
+        threads = dict.fromkeys(QUEUES, 1) | {EDITS_QUEUE: steward.settings.threads, BULK_QUEUE: BULK_THREADS}
+        bury = partial(queue.record_dead_letter, steward, cause=actors.QUEUE_CAUSE)
+        self._broker = Broker(connection, threads, bury)
+        self._activity = _Activity()
+        self._broker.add_middleware(self._activity)
+        self._threads = dramatiq.Worker(
+            self._broker, worker_threads=sum(threads.values()), worker_timeout=IDLE_THREAD_WAKE_MS
+        )
+        self._dispatcher = Dispatcher(steward, self._broker)
         self._feed = Feed(
             connection.client, connection.namespace, steward.home.audit, steward.settings.audit_stream_length
         )
         self._loop = threading.Thread(target=self._dispatch, name="dispatcher", daemon=True)
-        self._activity = threading.Condition()
-        self._active = 0
-        self._started_at = now_ms()
-        self.on_tick: Callable[[], None] | None = None
-        self.declare(JOBS_QUEUE, dispatcher.TASK_ACTOR, actors.TaskMessage, self._run_task)
-        self.declare(JOBS_QUEUE, actors.SUBMIT_ACTOR, actors.Submission, partial(actors.accept, steward))
+        self.after_task: Callable[[], None] | None = None
+        for kind, task in codec.TASKS_BY_KIND.items():
+            self.declare(actors.queue_for(task), kind, actors.TaskMessage, self._run_task)
+        self.declare(JOBS_QUEUE, ANY_TASK_ACTOR, actors.TaskMessage, self._run_task)
+        self.declare(JOBS_QUEUE, "submit", actors.Submission, partial(actors.accept, steward))
 
-    def declare(self, queue: str, name: str, shape: type[actors.T], act: Callable[[actors.T], None]) -> None:
-        def counted(message: actors.T) -> None:
-            with self._at_work():
-                act(message)
-
-        actors.declare(self._steward, self._broker, queue, name, shape, counted)
+    def declare(self, queue_name: str, name: str, shape: type[actors.T], act: Callable[[actors.T], None]) -> None:
+        actors.declare(self._steward, self._broker, queue_name, name, shape, act)
 
     def __enter__(self) -> Self:
+        presence.beat(self._steward.home, "worker")
         self._listener = doorbell.Listener(self._steward.home)
         self._threads.start()
         self._loop.start()
@@ -60,38 +95,28 @@ class Worker:
         self._listener.wake()
         self._loop.join()
         self._listener.close()
-        with self._activity:
-            self._activity.wait_for(lambda: not self._active)
-        self._threads.stop(timeout=0)  # they are idle, and would take a second to notice
-        self._steward.audit.flush()
-        with suppress(redis.RedisError):
+        self._activity.wait_until_idle()
+        self._threads.stop(timeout=0)  # they are idle, and would take long to notice
+        with suppress(redis.RedisError, OSError, sqlite3.Error):  # the next worker does it
+            self._steward.audit.flush()
             self._feed.catch_up(self._steward.audit.last_seq())
+            queue.prune(self._steward)
 
     def _run_task(self, message: actors.TaskMessage) -> None:
-        if self._broker.closing.is_set():
-            self._steward.state.run("UPDATE tasks SET sent_at = NULL WHERE id = ?", message.task)
-        else:
+        if not self._broker.closing.is_set():
             runner.run_task(self._steward, self._connection, message.task)
+            if self.after_task:
+                self.after_task()
         doorbell.ring(self._steward.home)
-
-    @contextmanager
-    def _at_work(self) -> Iterator[None]:
-        with self._activity:
-            self._active += 1
-        try:
-            yield
-        finally:
-            with self._activity:
-                self._active -= 1
-                self._activity.notify_all()
 
     def _dispatch(self) -> None:
         last_problem = None
         while not self._broker.closing.is_set():
             pause, problem = TICK_SECONDS, None
+            presence.beat(self._steward.home, "worker")
             try:
                 problem = self._tick()
-                pause = dispatcher.seconds_until_due(self._steward.home, TICK_SECONDS)
+                pause = queue.seconds_until_due(self._steward, TICK_SECONDS)
             except Exception as error:  # such as a full disk; the next tick tries again
                 problem = describe(error)
             if problem and problem != last_problem:
@@ -103,15 +128,13 @@ class Worker:
         steward = self._steward
         try:
             try:
-                if self.on_tick:
-                    self.on_tick()
-                dispatcher.send_due(steward.home, self._broker, self._started_at)
+                self._dispatcher.send_ready()
             finally:
                 steward.audit.flush()
             self._feed.catch_up(steward.audit.last_seq())
         except redis.RedisError as error:
             self._connection.revive()
             if self._connection.problem() or not isinstance(error, redis.ConnectionError):
-                dispatcher.note_outage(steward.home, self._connection.explain(error))
+                queue.note_outage(steward, self._connection.explain(error))
             return self._connection.explain(error)
         return None
