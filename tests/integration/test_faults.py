@@ -8,14 +8,13 @@ from pathlib import Path
 
 import psutil
 
-from dsh_steward.worker.core.home import Home
-from dsh_steward.worker.jobs import records
+from dsh_steward.worker.jobs import queue
 from dsh_steward.worker.queries import trash
 from dsh_steward.worker.requests.archiving import Archive, Restore, Sweep
 from dsh_steward.worker.requests.deleting import Delete, RestoreTrash
 from dsh_steward.worker.requests.moving import Move
 from dsh_steward.worker.requests.writing import Pick, Relocate, Rename
-from dsh_steward.worker.state import results
+from dsh_steward.worker.state import jobs, results
 from tests.support import queues
 from tests.support.processes import until, with_hook
 
@@ -62,16 +61,16 @@ def test_no_session_job_or_record_is_lost(home, steward, redis_server):
     bodies = {each: home.body(each) for each in [*ids, *children]}
     steward.environment["DSH_STEWARD_REDIS_URL"] = redis_server.url
     workers, watcher = [steward.serve("worker") for _ in range(2)], steward.serve("watch")
-    ours, accepted = Home(home.root), []
+    ours, accepted = steward.inside, []
 
     faults = ["worker", "malformed", "redis", "worker", "watcher"]
     for number in range(JOBS):
-        accepted.append(records.submit(ours, random_request(chance, ids, places), "test"))
+        accepted.append(queue.submit(ours, random_request(chance, ids, places), "test"))
         if number == JOBS // 2:
             redis_server.client.flushall()
         if number % JOBS_BETWEEN_FAULTS:
             continue
-        until(lambda: len(records.unfinished(ours)) < JOBS_BETWEEN_FAULTS, 120, pause=0.003)
+        until(lambda: len(jobs.unfinished(ours.state)) < JOBS_BETWEEN_FAULTS, 120, pause=0.003)
         match faults[number // JOBS_BETWEEN_FAULTS % len(faults)]:
             case "worker":
                 workers.pop(0).kill()
@@ -84,11 +83,11 @@ def test_no_session_job_or_record_is_lost(home, steward, redis_server):
                 redis_server.start()
             case "malformed":
                 queues.push(redis_server.client, ours.namespace, *chance.choice(queues.MALFORMED))
-    until(lambda: not records.unfinished(ours), 120)
+    until(lambda: not jobs.unfinished(ours.state), 120)
     unseen = overflow(watcher, home)
     until(lambda: steward.audit("--session", unseen))
 
-    assert {records.get(ours, job).state for job in accepted} <= {"done", "refused"}
+    assert {jobs.get(ours.state, job).state for job in accepted} <= {"done", "refused"}
     audit = steward.audit()
     assert [record["seq"] for record in audit] == list(range(1, len(audit) + 1))
     assert sorted(each["job"] for each in audit if each["event"] == "job.finished") == sorted(accepted)
@@ -103,7 +102,7 @@ def test_no_session_job_or_record_is_lost(home, steward, redis_server):
     assert len(audited) == len(set(audited)) and set(changes) <= set(audited)
 
     stored = home.assert_dsh_would_accept() - {unseen}
-    deleted = [member.id for entry in trash.entries(ours) for member in entry.members]
+    deleted = [member.id for entry in trash.entries(ours.home) for member in entry.members]
     assert sorted([*stored, *deleted]) == sorted(bodies)
     last = {
         each["session_id"]: each["after"]

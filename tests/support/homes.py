@@ -13,6 +13,10 @@ import zstandard
 DAY = 86_400_000
 LOG_NAME = re.compile(r"session(?:\.v(\d+))?\.jsonl(\.zstd)?")
 SURFACE = ("system/message", "user/message", "assistant/message", "tool/result")
+DESCRIPTOR = (
+    "subagent/descriptor",
+    {"version": 3, "mode": "one-shot", "provider": "spawn", "label": "helper"},
+)
 
 
 def now():
@@ -135,7 +139,8 @@ class ScratchHome:
             else [events]
         )
         pieces, seq = [self.stored(lines([fields]))], 0
-        for batch in filter(None, [*batches, titled(title) if title else []]):
+        descriptor = [DESCRIPTOR] if header.get("origin") == "subagent" else []
+        for batch in filter(None, [*batches, titled(title) if title else [], descriptor]):
             pieces.append(self.stored(lines(rows(batch, seq, at))))
             seq += len(batch)
         folder = self.sessions / folder_of(cwd, fields["id"])

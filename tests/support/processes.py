@@ -10,6 +10,7 @@ import sys
 import sysconfig
 import time
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import psutil
@@ -109,6 +110,15 @@ class Steward:
         until(lambda: "Ready" in process.output() or process.poll() is not None, 300)
         assert process.poll() is None, process.output()
         return process
+
+    @cached_property
+    def inside(self):
+        """The product's own view of the home, for a test that submits jobs faster than commands could."""
+        from dsh_steward.worker.core.home import Home
+        from dsh_steward.worker.core.settings import Settings
+        from dsh_steward.worker.steward import Steward
+
+        return Steward(Home(self.home.root), Settings(processes_visible=True))
 
     def redis(self):
         return redis.Redis(unix_socket_path=os.path.realpath(self.home.root / "steward/run/redis.sock"))

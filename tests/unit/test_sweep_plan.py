@@ -2,14 +2,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dsh_steward.worker.core.clock import DAY_MS
-from dsh_steward.worker.operations.sweep_plan import Limits, Seat, plan
+from dsh_steward.worker.operations.sweep_plan import Limits, Member, plan
 
 NOW = 1000 * DAY_MS
 
 
 def planned(ages, limits, staying=()):
-    seats = [Seat(NOW - age * DAY_MS, f"d{age}", "group") for age in ages]
-    return plan(seats, lambda _: limits, lambda session_id: session_id in staying, NOW)
+    members = [Member(NOW - age * DAY_MS, f"d{age}") for age in ages]
+    return plan(members, limits, lambda session_id: session_id in staying, NOW)
 
 
 def test_at_the_limit_nothing_goes_however_old():
@@ -20,7 +20,7 @@ def test_the_expired_go_first_and_then_the_oldest():
     assert planned([1, 2, 29, 31], Limits(2, 30, None)) == {"d31": "expired", "d29": "over-limit"}
 
 
-def test_one_that_must_stay_holds_its_seat():
+def test_one_that_must_stay_holds_its_place():
     assert planned([1, 2, 3], Limits(2, 30, None), staying={"d3"}) == {"d2": "over-limit"}
 
 

@@ -1,5 +1,6 @@
 """Reads the audit files. Each is named by its first `seq`, and is never renamed or rewritten."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -7,7 +8,9 @@ from typing import NamedTuple
 import msgspec
 
 from dsh_steward.worker.audit.record import Record
+from dsh_steward.worker.core import durable
 
+_SEGMENT_NAME = re.compile(r"audit-[0-9]{12}\.jsonl")
 _read_record = msgspec.json.Decoder(Record).decode
 
 
@@ -21,7 +24,7 @@ def segment_path(folder: Path, first_seq: int) -> Path:
 
 
 def segments(folder: Path) -> list[Path]:
-    return sorted(folder.glob("audit-" + "[0-9]" * 12 + ".jsonl"))
+    return [folder / name for name in sorted(durable.listing(folder)) if _SEGMENT_NAME.fullmatch(name)]
 
 
 def first_seq(segment: Path) -> int:

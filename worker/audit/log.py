@@ -8,7 +8,6 @@ import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
@@ -16,64 +15,68 @@ from dsh_steward.worker.audit import files
 from dsh_steward.worker.audit.record import VERSION, Event, Record
 from dsh_steward.worker.core import durable, flock
 from dsh_steward.worker.core.clock import iso, now_ms
+from dsh_steward.worker.core.database import Database
 from dsh_steward.worker.core.home import Home
+from dsh_steward.worker.state import meta, outbox
 
 _LAST_LINE_BYTES = 1 << 17
 
 
 class AuditLog:
-    def __init__(self, home: Home, file_bytes: int) -> None:
+    def __init__(self, home: Home, state: Database, home_id: str, file_bytes: int) -> None:
         self._home = home
+        self._state = state
+        self._home_id = home_id
         self._file_bytes = file_bytes
 
     def add(self, events: Iterable[Event]) -> None:
-        stamp = {"time": iso(now_ms()), "home": self._home.id}
+        stamp = {"time": iso(now_ms()), "home": self._home_id}
         rows = [(os.urandom(16).hex(), json.dumps(stamp | msgspec.structs.asdict(event))) for event in events]
         if rows:
-            self._home.state.run_many("INSERT INTO outbox (id, record) VALUES (?, ?)", rows)
+            outbox.add(self._state, rows)
 
     def add_while_new(self, scope: str, standing: dict[str, Event]) -> None:
         """Audit each standing condition once, and again only if it clears and comes back."""
-        state = self._home.state
-        if set(state.column("SELECT key FROM alarms WHERE scope = ?", scope)) == standing.keys():
+        if outbox.alarms(self._state, scope) == standing.keys():
             return
-        with state.transaction():
-            raised = set(state.column("SELECT key FROM alarms WHERE scope = ?", scope))
-            state.run("DELETE FROM alarms WHERE scope = ?", scope)
-            state.run_many("INSERT INTO alarms VALUES (?, ?)", [(scope, key) for key in standing])
+        with self._state.transaction():
+            raised = outbox.alarms(self._state, scope)
+            outbox.set_alarms(self._state, scope, standing)
             self.add(event for key, event in standing.items() if key not in raised)
 
     def last_seq(self) -> int:
-        return int(self._home.state.value("SELECT value FROM meta WHERE key = 'audit_seq'") or 0)
+        return int(meta.get(self._state, "audit_seq") or 0)
 
     def flush(self) -> None:
-        state = self._home.state
-        if state.value("SELECT 1 FROM outbox LIMIT 1") is None:
+        if outbox.is_empty(self._state):
             return
         with flock.holding(self._home.run / "audit.lock"):
-            rows = state.rows("SELECT position, id, record FROM outbox ORDER BY position")
+            if not (rows := outbox.pending(self._state)):
+                return
             segment = next(reversed(files.segments(durable.make_directory(self._home.audit))), None)
             last = _last_record(segment) if segment else None
             seq = max(self.last_seq(), last.seq if last else 0)
-            written = next((index + 1 for index, row in enumerate(rows) if last and row[1] == last.id), 0)
-            if written:
-                self._settle(rows[written - 1][0], seq)
+            written = next((index + 1 for index, row in enumerate(rows) if last and row.id == last.id), 0)
+            if segment and written:
+                durable.sync(segment)  # the attempt that wrote them may have failed just there
+                self._settle(rows[written - 1].position, seq)
             if rows := rows[written:]:
                 if segment is None or segment.stat().st_size >= self._file_bytes:
+                    self._settle(0, seq, durable=True)  # a new file cannot show how far the last one got
                     segment = files.segment_path(self._home.audit, seq + 1)
                 _append(segment, rows, seq + 1)
-                self._settle(rows[-1][0], seq + len(rows))
+                self._settle(rows[-1].position, seq + len(rows))
 
-    def _settle(self, position: int, seq: int) -> None:
-        with self._home.state.transaction():
-            self._home.state.run("DELETE FROM outbox WHERE position <= ?", position)
-            self._home.state.run("INSERT OR REPLACE INTO meta VALUES ('audit_seq', ?)", seq)
+    def _settle(self, position: int, seq: int, *, durable: bool = False) -> None:
+        with self._state.transaction(durable=durable):
+            outbox.remove_up_to(self._state, position)
+            meta.put(self._state, "audit_seq", seq)
 
 
-def _append(segment: Path, rows: list[Any], first_seq: int) -> None:
+def _append(segment: Path, rows: list[outbox.Pending], first_seq: int) -> None:
     import structlog
 
-    is_new = not segment.exists()
+    is_new = not durable.exists(segment)
     renderer = structlog.processors.JSONRenderer(separators=(",", ":"))
     render = structlog.wrap_logger(structlog.ReturnLogger(), [renderer], structlog.BoundLogger).bind(
         version=VERSION

@@ -10,7 +10,9 @@ import structlog
 
 from dsh_steward.worker.audit.files import Line, Tail
 from dsh_steward.worker.core import flock
+from dsh_steward.worker.core.database import Database
 from dsh_steward.worker.core.home import Home
+from dsh_steward.worker.state import meta
 
 POLL_SECONDS = 0.5
 TIMEOUT_SECONDS = 10
@@ -27,17 +29,17 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
         return None
 
 
-def deliver_until(stop: Event, home: Home, url: str, secret: str) -> None:
+def deliver_until(stop: Event, home: Home, state: Database, url: str, secret: str) -> None:
     """Of several workers, one delivers and the rest stand by."""
     while not stop.is_set():
         with flock.claiming(home.run / "webhook.claim") as mine:
             if mine:
-                _deliver(stop, home, url, secret)
+                _deliver(stop, home, state, url, secret)
         stop.wait(1)
 
 
-def _deliver(stop: Event, home: Home, url: str, secret: str) -> None:
-    tail = Tail(home.audit, home.state.value("SELECT value FROM meta WHERE key = 'webhook_seq'") or 0)
+def _deliver(stop: Event, home: Home, state: Database, url: str, secret: str) -> None:
+    tail = Tail(home.audit, meta.get(state, "webhook_seq") or 0)
     while not stop.wait(POLL_SECONDS):
         for line in tail.read():
             pause = FIRST_PAUSE_SECONDS
@@ -45,7 +47,7 @@ def _deliver(stop: Event, home: Home, url: str, secret: str) -> None:
                 if stop.wait(pause):
                     return
                 pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
-            home.state.run("INSERT OR REPLACE INTO meta VALUES ('webhook_seq', ?)", line.record.seq)
+            meta.put(state, "webhook_seq", line.record.seq)
             if stop.is_set():
                 return
 

@@ -3,29 +3,44 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
+from zlib import crc32
 
+import msgspec
 from msgspec.structs import astuple
 
 from dsh_steward.worker.catalog import scan
 from dsh_steward.worker.catalog.scan import Depth
 from dsh_steward.worker.catalog.session import Session
 from dsh_steward.worker.core import flock
-from dsh_steward.worker.core.database import IN_LIST, Database, each
+from dsh_steward.worker.core.database import IN_LIST, Database, WasReset, each
 from dsh_steward.worker.core.home import Home
 
 if TYPE_CHECKING:
     from dsh_steward.worker.catalog.reading import Detail
 
-VERSION = 1
+VERSION = 2
 BATCH_SESSIONS = 400
 
+T = TypeVar("T")
 Progress = Callable[[int, int], None]
 
-_KNOWN = "SELECT folder, log, stamp, folder_time FROM sessions"
-_INSERT = f"INSERT INTO sessions VALUES ({', '.join('?' * len(Session.__struct_fields__))})"
+_STAMPS = "SELECT folder, log, stamp, folder_time FROM sessions"
+_INSERT = f"INSERT INTO sessions VALUES ({', '.join('?' * (len(Session.__struct_fields__) + 1))})"
+
+# Steps from each name to the next, where DISTINCT would read the whole index.
+_LOG_NAMES = """
+WITH RECURSIVE names (name) AS (
+    SELECT '' UNION SELECT (SELECT min(log) FROM sessions WHERE log > name) FROM names WHERE name NOT NULL
+) SELECT name FROM names WHERE name > ''"""
+
+_pack = msgspec.msgpack.Encoder().encode
+
+
+def _checksum(session: Session) -> int:
+    return crc32(_pack(astuple(session)))
 
 
 class Catalog:
@@ -37,7 +52,7 @@ class Catalog:
 
     def refresh(self, depth: Depth = Depth.EVERYTHING, progress: Progress | None = None) -> None:
         """Catch up with the disk."""
-        changed = scan.differences(self._home.sessions, self.database.rows(_KNOWN), depth)
+        changed = scan.differences(self._home.sessions, self._rows(_STAMPS), depth)
         for done in range(0, len(changed), BATCH_SESSIONS):
             if progress:
                 progress(done, len(changed))
@@ -46,10 +61,10 @@ class Catalog:
     def reread(self, folders: Iterable[str], copied_from: Mapping[str, str] | None = None) -> None:
         """`copied_from` gives, by folder, the one whose events were just copied there."""
         names = set(filter(scan.is_folder_name, folders))
-        known = self.database.rows(f"{_KNOWN} WHERE folder {IN_LIST}", each(names))
-        names -= {row[0] for row in known if scan.is_current(self._home.sessions, row)}
+        stamps = self._rows(f"{_STAMPS} WHERE folder {IN_LIST}", each(names))
+        names -= {row[0] for row in stamps if scan.is_current(self._home.sessions, row)}
         if names:
-            self._read(sorted(names), copied_from or {})
+            self._healed(lambda: self._read(sorted(names), copied_from or {}))
 
     def _read(self, names: list[str], copied_from: Mapping[str, str]) -> None:
         from dsh_steward.worker.catalog import reading
@@ -67,9 +82,11 @@ class Catalog:
             if stale:
                 with self.database.transaction():
                     self.database.run(f"DELETE FROM sessions WHERE folder {IN_LIST}", each(stale))
-                    self.database.run_many(_INSERT, [astuple(session) for session, _ in fresh])
+                    self.database.run_many(_INSERT, [(*astuple(each), _checksum(each)) for each, _ in fresh])
                     blobs = [(session.folder, reading.encode_detail(detail)) for session, detail in fresh]
-                    self.database.run_many("INSERT INTO details VALUES (?, ?)", blobs)
+                    self.database.run_many(
+                        "INSERT INTO details VALUES (?, ?, ?)", [(*row, crc32(row[1])) for row in blobs]
+                    )
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -88,7 +105,7 @@ class Catalog:
         return self._select("")
 
     def ids(self) -> list[str]:
-        return self.database.column("SELECT id FROM sessions")
+        return [row[0] for row in self._rows("SELECT id FROM sessions")]
 
     def with_ids(self, ids: Iterable[str]) -> dict[str, list[Session]]:
         """More than one under an id is a fault that stops dsh."""
@@ -104,20 +121,43 @@ class Catalog:
         return self._select(f"WHERE folder {IN_LIST}", each(folders))
 
     def within(self, directory: str) -> list[Session]:
-        return self._select("WHERE cwd = ?1 OR substr(cwd, 1, length(?1) + 1) = ?1 || '/'", directory)
+        return self._select("WHERE cwd = ?1 OR (cwd >= ?1 || '/' AND cwd < ?1 || '0')", directory)
+
+    def forks_of(self, ids: Iterable[str]) -> list[Session]:
+        return self._select(f"WHERE forked_from {IN_LIST}", each(ids))
+
+    def newest(self, count: int) -> list[Session]:
+        """Of those that began empty: no fork and no subagent."""
+        return self._select(
+            "WHERE kind != 'subagent' AND forked_from IS NULL ORDER BY created_at DESC LIMIT ?", count
+        )
+
+    def blank_sizes(self) -> dict[str, int]:
+        return dict(self._rows("SELECT id, bytes FROM sessions WHERE kind = 'blank'"))
+
+    def top_level_ids(self) -> list[str]:
+        return [row[0] for row in self._rows("SELECT id FROM sessions WHERE kind != 'subagent'")]
+
+    def verify(self) -> None:
+        """A spoilt index hides rows, and no query can notice that."""
+        with suppress(WasReset):
+            if (verdict := self.database.value("PRAGMA integrity_check(1)")) != "ok":
+                raise self.database.reset(verdict)
+            return
+        self.refresh()
 
     def with_faults(self) -> list[Session]:
         return self._select("WHERE fault IS NOT NULL")
 
     def creation_times(self, ids: Iterable[str]) -> dict[str, int]:
         query = f"SELECT id, created_at FROM sessions WHERE id {IN_LIST} AND created_at IS NOT NULL"
-        return dict(self.database.rows(query, each(ids)))
+        return dict(self._rows(query, each(ids)))
 
     def doubled_ids(self) -> list[str]:
         return self.database.column("SELECT id FROM sessions GROUP BY id HAVING count(*) > 1")
 
     def log_names(self) -> list[str]:
-        return self.database.column("SELECT DISTINCT log FROM sessions WHERE log > ''")
+        return [row[0] for row in self._rows(_LOG_NAMES)]
 
     def encodings(self) -> set[bool]:
         """Whether logs are compressed. dsh rejects a store that has both kinds."""
@@ -144,10 +184,36 @@ class Catalog:
     def details(self, folders: Iterable[str]) -> "dict[str, Detail]":
         from dsh_steward.worker.catalog.reading import decode_detail
 
-        rows = self.database.rows(f"SELECT folder, detail FROM details WHERE folder {IN_LIST}", each(folders))
-        return {folder: decode_detail(blob) for folder, blob in rows}
+        query = f"SELECT folder, detail, checksum FROM details WHERE folder {IN_LIST}"
+        rows = self._rows(query, each(folders), is_sound=lambda row: row[2] == crc32(bytes(row[1])))
+        return {folder: decode_detail(blob) for folder, blob, _ in rows}
 
     def _select(self, condition: str, *parameters: object) -> list[Session]:
-        return [
-            Session(*row) for row in self.database.rows(f"SELECT * FROM sessions {condition}", *parameters)
-        ]
+        query = f"SELECT * FROM sessions {condition}"
+        rows = self._rows(query, *parameters, is_sound=lambda row: row[-1] == crc32(_pack(row[:-1])))
+        return [Session(*row[:-1]) for row in rows]
+
+    def _rows(
+        self, query: str, *parameters: object, is_sound: Callable[[Any], bool] | None = None
+    ) -> list[Any]:
+        def checked() -> list[Any]:
+            rows = self.database.rows(query, *parameters)
+            with suppress(TypeError):
+                if is_sound is None or all(map(is_sound, rows)):
+                    return rows
+            raise self.database.reset("a row does not match its checksum")
+
+        return self._healed(checked)
+
+    def _healed(self, use: Callable[[], T]) -> T:
+        try:
+            return use()
+        except WasReset:
+            if getattr(self._held, "is_healing", False):
+                raise
+        self._held.is_healing = True
+        try:
+            self.refresh()
+            return use()
+        finally:
+            self._held.is_healing = False

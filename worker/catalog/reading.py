@@ -56,9 +56,8 @@ def examine(
             session.stamp, session.folder_time = stamp_of(log.stat), folder_stat.st_mtime_ns
             session.bytes = log.size
             detail.header = found = header.read(log, names[-1])[0]
-            session.torn = read_body(
-                log, detail, last if last and (copied or last.header == found) else None, copied
-            )
+            resumable = last if last and (copied or last.header == found) else None
+            session.torn = int(read_body(log, detail, resumable, copied))
         _require_placed(sessions, folder, found)
     except (FileNotFoundError, NotADirectoryError):
         return None
@@ -68,6 +67,8 @@ def examine(
             session.fault = Fault.MISPLACED.value
     except OSError as error:
         session.fault, session.problem, session.stamp = Fault.UNREADABLE.value, describe(error), 0
+        if last and not copied:  # an error while looking must not part a child from its parent
+            detail = Detail(last.header, last.summary)
     _describe(session, detail)
     return session, detail
 
@@ -118,5 +119,6 @@ def _describe(session: Session, detail: Detail) -> None:
         session.title, session.messages = summary.title, summary.messages
         if found.origin == "subagent":
             session.kind, session.parent = "subagent", found.parent_session
-        elif summary.blank and not session.fault:
-            session.kind = "blank"
+        else:
+            session.forked_from = found.parent_session
+            session.kind = "blank" if summary.blank and not session.fault else "conversation"

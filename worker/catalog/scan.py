@@ -9,7 +9,7 @@ from dsh_steward.worker.core.home import STAGING_NAME
 from dsh_steward.worker.dsh.paths import LOG_SUFFIXES, NEWEST_VERSION, LogName
 
 # A folder's log name, that log's stamp, and the folder's own modification time.
-Known = tuple[str, str, int, int]
+Stamps = tuple[str, str, int, int]
 
 _NEWEST_LOGS = frozenset(str(LogName(NEWEST_VERSION, compressed)) for compressed in (True, False))
 
@@ -34,8 +34,8 @@ def is_folder_name(folder: str) -> bool:
     )
 
 
-def is_current(sessions: Path, known: Known) -> bool:
-    folder, log, stamp, folder_time = known
+def is_current(sessions: Path, stamps: Stamps) -> bool:
+    folder, log, stamp, folder_time = stamps
     try:
         path = f"{sessions}/{folder}"
         return os.lstat(path).st_mtime_ns == folder_time and stamp_of(os.stat(f"{path}/{log}")) == stamp
@@ -43,7 +43,7 @@ def is_current(sessions: Path, known: Known) -> bool:
         return False
 
 
-def differences(sessions: Path, rows: list[Known], depth: Depth) -> list[str]:
+def differences(sessions: Path, rows: list[Stamps], depth: Depth) -> list[str]:
     unseen = {row[0]: row for row in rows}
     changed = []
     for project, descriptor in _projects(sessions):
@@ -51,8 +51,11 @@ def differences(sessions: Path, rows: list[Known], depth: Depth) -> list[str]:
         for entry in os.scandir(descriptor):
             name = entry.name
             if entry.is_dir(follow_symlinks=False) or name.endswith(LOG_SUFFIXES):
-                if known := unseen.pop(f"{project}/{name}", None):
-                    present.append((name, known))
+                if stamps := unseen.pop(f"{project}/{name}", None):
+                    present.append((name, stamps))
+                    changed += (
+                        [stamps[0]] if depth is Depth.ARRIVALS and not stamps[2] else []
+                    )  # it could not be read
                 else:
                     changed.append(f"{project}/{name}")
         if depth is not Depth.ARRIVALS:
@@ -62,7 +65,7 @@ def differences(sessions: Path, rows: list[Known], depth: Depth) -> list[str]:
     return [*unseen, *changed]
 
 
-def _altered(project: int, present: list[tuple[str, Known]], trusted: frozenset[str]) -> Iterator[str]:
+def _altered(project: int, present: list[tuple[str, Stamps]], trusted: frozenset[str]) -> Iterator[str]:
     """A folder's time shows a new generation, unless its log is `trusted` to be the last."""
     for name, (folder, log, stamp, folder_time) in present:
         try:

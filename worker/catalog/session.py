@@ -10,7 +10,7 @@ Kind = Literal["conversation", "blank", "subagent"]
 
 
 class Session(Struct, gc=False):
-    """The fields are the columns of catalog.sql, in order."""
+    """The fields are the columns of catalog.sql, in order, less the checksum."""
 
     folder: str  # "<project key>/<encoded id>", under sessions/
     id: str
@@ -25,9 +25,10 @@ class Session(Struct, gc=False):
     last_active: int | None = None
     title: str | None = None
     messages: int = 0
-    torn: bool = False
+    torn: int = 0  # 1 or 0, as SQLite gives it back
     fault: str | None = None
     problem: str | None = None
+    forked_from: str | None = None
 
     @property
     def log_name(self) -> LogName:

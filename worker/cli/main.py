@@ -1,13 +1,13 @@
 """The `dsh-steward` command."""
 
 import os
-import signal
 import sys
 from argparse import Namespace
 from typing import NoReturn
 
 from dsh_steward.worker.cli import parser
 from dsh_steward.worker.cli.exits import FAILED, INTERRUPTED, USAGE
+from dsh_steward.worker.core import signals
 
 
 def main() -> NoReturn:
@@ -25,7 +25,7 @@ def main() -> NoReturn:
         sys.exit(USAGE)
     if os.name != "posix":
         sys.exit("dsh-steward: dsh's lease cannot be taken on Windows itself; run dsh and this tool in WSL")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that both unwind in the same way
+    signals.interrupt_once()
     try:
         sys.exit(_run(arguments))
     except KeyboardInterrupt:

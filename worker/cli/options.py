@@ -40,10 +40,15 @@ def job(parser: ArgumentParser, handler: Handler) -> ArgumentParser:
     change(parser, handler).add_argument(
         "--no-wait", action="store_true", help="print the job's id and return"
     )
-    return add_patience(parser)
+    return add_waiting(parser)
 
 
-def add_patience(parser: ArgumentParser) -> ArgumentParser:
+def add_waiting(parser: ArgumentParser) -> ArgumentParser:
+    parser.add_argument(
+        "--close-terminals",
+        action="store_true",
+        help="go ahead even if that ends a session's terminal in dsh",
+    )
     parser.add_argument(
         "--patience",
         type=whole_number,

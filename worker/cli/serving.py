@@ -1,16 +1,15 @@
 """What `run`, `worker` and `watch` share."""
 
-import signal
 import threading
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from dsh_steward.worker.cli import options, output
+from dsh_steward.worker.core import signals, system
 from dsh_steward.worker.core.errors import StewardError
 from dsh_steward.worker.jobs import logs
 from dsh_steward.worker.jobs.connection import RedisConnection
-from dsh_steward.worker.operations import observe
 from dsh_steward.worker.service import components
 from dsh_steward.worker.steward import Steward
 
@@ -24,18 +23,24 @@ def add_worker_options(parser: ArgumentParser) -> None:
 
 
 @contextmanager
-def until_stopped(arguments: Namespace, steward: Steward) -> Iterator[tuple[ExitStack, RedisConnection]]:
-    """The block starts the parts. A signal then stops them, each after its current step."""
+def until_stopped(
+    arguments: Namespace, steward: Steward, on_round: Callable[[], None] | None = None
+) -> Iterator[tuple[ExitStack, RedisConnection]]:
+    """The block starts the components. A signal then stops them, each after its current step."""
     logs.configure(verbose=True, as_json=arguments.json)
-    stop = threading.Event()
+    stop, identity = threading.Event(), system.identity(steward.home.root)
     with ExitStack() as stack:
-        connection = stack.enter_context(RedisConnection(steward.home, steward.settings.redis_url))
+        connection = stack.enter_context(RedisConnection(steward))
         yield stack, connection
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-                signal.signal(number, lambda *_: stop.set())
+        signals.on_ending(stop.set)
         announce(arguments, "ready", f"Ready, for {steward.home.root}. Ctrl-C stops it.")
         while not stop.wait(REVIVE_SECONDS):
+            if system.identity(steward.home.root) != identity:
+                raise StewardError(
+                    f"{steward.home.root} has been renamed or removed; start again with its new path"
+                )
+            if on_round:
+                on_round()
             with suppress(StewardError, OSError):  # `status` shows that it is down
                 connection.revive()
 
@@ -45,10 +50,9 @@ def start_worker(
 ) -> None:
     with output.progress("Reading sessions") as update:
         steward.catalog.refresh(progress=update)
-    observe.observe(steward)
     stack.enter_context(components.working(steward, connection))
     settings = steward.settings
-    on = f"Auto-archive is on: {settings.max_sessions} sessions a workspace. Open ones are never archived."
+    on = f"Auto-archive is on: {settings.max_sessions} sessions a workspace."
     announce(
         arguments,
         "auto_archive",

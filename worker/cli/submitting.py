@@ -9,18 +9,18 @@ import msgspec
 
 from dsh_steward.worker.cli import exits, output
 from dsh_steward.worker.core.errors import UsageError
-from dsh_steward.worker.jobs import doorbell, presence, records
+from dsh_steward.worker.jobs import doorbell, presence, queue, reports
 from dsh_steward.worker.jobs.client import Client
-from dsh_steward.worker.jobs.records import Job
+from dsh_steward.worker.queries import undoable
 from dsh_steward.worker.requests import codec
 from dsh_steward.worker.requests.codec import Request
-from dsh_steward.worker.state import results
+from dsh_steward.worker.state import jobs, results
+from dsh_steward.worker.state.jobs import Job
 from dsh_steward.worker.state.results import Result
 from dsh_steward.worker.steward import Steward
 
 CAUSE = "command"
 LISTED_SUCCESSES = 40
-UNDOABLE = ("session.archived", "session.restored", "session.moved", "session.deleted")
 
 
 def run(arguments: Namespace, steward: Steward, request: Request) -> int:
@@ -33,29 +33,31 @@ def run(arguments: Namespace, steward: Steward, request: Request) -> int:
         return _hand_over(arguments, steward, request)
     with Client(steward) as client:
         client.ensure_worker()  # first, so that an unreachable Redis leaves no job behind
-        job_id = records.submit(steward.home, request, CAUSE)
-        wait(arguments, client, job_id)
-    return report(arguments, steward, records.get(steward.home, job_id))
+        job_id = queue.submit(steward, request, CAUSE, close_terminals=arguments.close_terminals)
+        job = wait(arguments, client, job_id)
+    return report(arguments, steward, job)
 
 
-def wait(arguments: Namespace, client: Client, job_id: str) -> None:
+def wait(arguments: Namespace, client: Client, job_id: str) -> Job:
     try:
         with output.progress("Working") as update:
-            client.wait(job_id, arguments.patience, lambda job: update(job.finished, job.total or 0))
+            return client.wait(job_id, arguments.patience, lambda job: update(job.finished, job.total or 0))
     except KeyboardInterrupt:
         output.note(f"Job {job_id} stays queued; `dsh-steward jobs cancel {job_id}` drops the rest of it.")
         raise
 
 
 def report(arguments: Namespace, steward: Steward, job: Job) -> int:
+    if not job.has_ended and jobs.has_ended(steward.state, job.id):  # while its worker was stopping
+        job = jobs.get(steward.state, job.id)
     if arguments.json:
-        output.as_json(records.report(steward.home, job))
+        output.as_json(reports.report(steward.state, job))
     else:
         found = results.of_job(steward.state, job.id)
         print_results(steward, found, job.error)
         if job.has_ended and (found or not job.error):
-            undo = f" To reverse it: dsh-steward undo {job.id}" * any(
-                each.event in UNDOABLE for each in found
+            undo = f" To reverse it: dsh-steward undo {job.id}" * bool(
+                undoable.among(steward.state, [job.id])
             )
             output.say(f"{_tally(found)} (job {job.id}).{undo}")
     if job.has_ended:
@@ -99,9 +101,18 @@ def _tally(found: list[Result]) -> str:
 def _rehearse(arguments: Namespace, steward: Steward, request: Request) -> int:
     from dsh_steward.worker.operations import dispatch
 
-    found, error = dispatch.rehearse(steward, request)
+    return print_rehearsal(arguments, steward, *dispatch.rehearse(steward, request))
+
+
+def print_rehearsal(
+    arguments: Namespace,
+    steward: Steward,
+    found: list[Result],
+    error: str | None,
+    more: dict[str, object] | None = None,
+) -> int:
     if arguments.json:
-        output.as_json({"job": None} | records.outcome_fields(found, error, None))
+        output.as_json({"job": None} | reports.outcome_fields(found, error, None) | (more or {}))
     else:
         print_results(steward, found, error, limit=None)
         output.say(f"Dry run, nothing was changed. It would be: {_tally(found).lower()}.")
@@ -113,9 +124,9 @@ def _hand_over(arguments: Namespace, steward: Steward, request: Request) -> int:
     if not is_served:
         from dsh_steward.worker.jobs.connection import RedisConnection
 
-        with RedisConnection(steward.home, steward.settings.redis_url):
+        with RedisConnection(steward):
             pass  # any fault shows here, where the user can see it
-    job_id = records.submit(steward.home, request, CAUSE)
+    job_id = queue.submit(steward, request, CAUSE, close_terminals=arguments.close_terminals)
     if not is_served:
         import subprocess
 

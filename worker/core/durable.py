@@ -97,7 +97,11 @@ def sync_all(paths: Sequence[str]) -> None:
 
 def tree(root: Path | str) -> list[str]:
     """Everything to sync for a directory to be whole."""
-    below = (each for each in walk(root) if each.is_dir(follow_symlinks=False) or each.is_file(follow_symlinks=False))
+    below = (
+        each
+        for each in walk(root)
+        if each.is_dir(follow_symlinks=False) or each.is_file(follow_symlinks=False)
+    )
     return [os.fspath(root), *(each.path for each in below)]
 
 

@@ -1,14 +1,15 @@
 """Settings, from flags, then `DSH_STEWARD_*`, then `steward/config.toml`."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from dsh_steward.worker.core.errors import UsageError
+from dsh_steward.worker.core import durable
+from dsh_steward.worker.core.errors import UsageError, describe
 
 ENVIRONMENT_PREFIX = "DSH_STEWARD_"
 MAX_FILE_BYTES = 1 << 20
@@ -33,6 +34,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     max_sessions: Count = 30
     max_age_days: Span = 30
     idle_days: Span | None = None
+    spare_days: Annotated[float, Meta(ge=0, le=1_000_000)] = 7
     workspaces: dict[str, WorkspaceLimits] = {}
     delete_archived_after_days: Span | None = None
     empty_trash_after_days: Span | None = None
@@ -40,6 +42,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     max_inject_tokens: Count = 8000
     language: Literal["en", "zh"] = "en"
     model_tools: bool = False
+    sessions_root: str | None = None
+    storages_root: str | None = None
     redis_url: str | None = None
     threads: Annotated[int, Meta(ge=1, le=64)] = 6
     scan_seconds: Span = 120
@@ -59,17 +63,41 @@ _FIELD_TYPES: dict[str, Any] = Settings.__annotations__
 _SWITCH_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
+class LiveSettings:
+    """Follows the file. While that has a fault, the last good settings hold and `problem` names it."""
+
+    def __init__(self, file: Path, flags: Mapping[str, object]) -> None:
+        self._file = file
+        self._flags = flags
+        self._stamp = self._stamp_now()
+        self._current = load(file, flags)
+        self.problem: str | None = None
+        # The flag or variable that wins over the file, by setting.
+        self.fixed_by = {name: source for name, _, source in _overrides(flags)}
+
+    def current(self) -> Settings:
+        if (stamp := self._stamp_now()) != self._stamp:
+            try:
+                self._current, self.problem = load(self._file, self._flags), None
+            except (UsageError, OSError) as error:
+                self.problem = describe(error)
+            self._stamp = stamp
+        return self._current
+
+    def _stamp_now(self) -> tuple[int, int, int] | None:
+        try:
+            found = os.stat(self._file)
+        except OSError:  # loading says why
+            return None
+        return found.st_ino, found.st_size, found.st_ctime_ns
+
+
 def load(file: Path, flags: Mapping[str, object]) -> Settings:
     """`flags` may hold other arguments too; None stands for one that was not given."""
-    values = {name: _checked(name, value, str(file)) for name, value in _read_file(file).items()}
-    for variable, text in os.environ.items():
-        if variable.startswith(ENVIRONMENT_PREFIX) and text.strip():
-            name = variable.removeprefix(ENVIRONMENT_PREFIX).lower()
-            values[name] = _checked(name, text.strip(), variable)
-    for name in _FIELD_TYPES:
-        if flags.get(name) is not None:
-            values[name] = _checked(name, flags[name], "--" + name.replace("_", "-"))
-    settings = Settings(**values)
+    values = {name: checked(name, value, str(file)) for name, value in _read_file(file).items()}
+    settings = Settings(
+        **values | {name: checked(name, value, source) for name, value, source in _overrides(flags)}
+    )
     if settings.redis_url and not settings.redis_url.startswith(("redis://", "rediss://", "unix://")):
         raise UsageError("redis_url must start with redis://, rediss:// or unix://")
     if settings.webhook_url and not settings.webhook_url.startswith(("http://", "https://")):
@@ -79,8 +107,18 @@ def load(file: Path, flags: Mapping[str, object]) -> Settings:
     return settings
 
 
+def _overrides(flags: Mapping[str, object]) -> Iterator[tuple[str, object, str]]:
+    """Each name with its value and its source. A later one wins."""
+    for variable, text in os.environ.items():
+        if variable.startswith(ENVIRONMENT_PREFIX) and text.strip():
+            yield variable.removeprefix(ENVIRONMENT_PREFIX).lower(), text.strip(), variable
+    for name in _FIELD_TYPES:
+        if flags.get(name) is not None:
+            yield name, flags[name], "--" + name.replace("_", "-")
+
+
 def _read_file(file: Path) -> dict[str, Any]:
-    if not file.exists():
+    if not durable.exists(file):
         return {}
     import tomllib
 
@@ -96,7 +134,7 @@ def _read_file(file: Path) -> dict[str, Any]:
         raise UsageError(f"{file} is not valid TOML: {error}") from None
 
 
-def _checked(name: str, value: object, source: str) -> Any:
+def checked(name: str, value: object, source: str) -> Any:
     if name not in _FIELD_TYPES:
         raise UsageError(f"{source}: unknown setting {name!r}{_suggestion(name, _FIELD_TYPES)}")
     expected = _FIELD_TYPES[name]
@@ -113,3 +151,6 @@ def _suggestion(name: str, names: Iterable[str]) -> str:
 
     close = difflib.get_close_matches(name.lower(), names, n=1)
     return f"; did you mean {close[0]!r}?" if close else "; docs/settings.md lists them"
+
+
+_checked = checked

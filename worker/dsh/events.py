@@ -25,6 +25,12 @@ class Event(Struct, gc=False):
     seq: Number = -1
     seq0: Number = -1
     time: Annotated[int, Meta(ge=0, le=LATEST_MS)] = 0
+    surface_op: Raw = msgspec.field(default=Raw(), name="surfaceOp")
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether it replaces earlier messages for the model alone, as a compaction's summary does."""
+        return bytes(self.surface_op).startswith(b"{")
 
 
 def lenient(decode: Callable[[Any], T]) -> Callable[[bytes | Raw], T]:

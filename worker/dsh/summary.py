@@ -41,6 +41,14 @@ class _Preset(Struct):
     preset: str
 
 
+class _Approval(Struct):
+    policy: str | None = None
+
+
+class _AgentPreset(Struct, rename="camel"):
+    agent_preset: str | None = None
+
+
 class _Packed(Struct):
     texts: list[Raw] = []
     args: list[Raw] = []
@@ -53,7 +61,9 @@ _directory, _sandbox, _preset, _packed = (
     reader(_Preset),
     reader(_Packed),
 )
+_approval, _agent_preset = reader(_Approval), reader(_AgentPreset)
 
+MAX_PACKED_BYTES = 4 << 20
 MAX_TITLE_CHARACTERS = 1000
 
 
@@ -70,6 +80,9 @@ class Summary(Struct, array_like=True):
     working_directory: str | None = None  # None unless the agent ever changed it
     sandbox: str | None = None
     permission_preset: str | None = None
+    approval: str | None = None
+    first_sandbox: str | None = None  # the default when it was created
+    agent_preset: str | None = None  # None unless it was changed from the header's
 
     @property
     def blank(self) -> bool:
@@ -82,6 +95,10 @@ class Summary(Struct, array_like=True):
                     handle(self, event)
                 self.next_seq += 1
             elif event.seq0 == self.next_seq:
+                if len(event.data) > MAX_PACKED_BYTES:  # each chunk would take fifty times its size
+                    raise Damage(
+                        Fault.OVER_LIMIT, f"a run of chunks is over the limit of {MAX_PACKED_BYTES >> 20} MiB"
+                    )
                 run = _packed(event.data)
                 self.next_seq += len(run.texts) + len(run.args)
             else:
@@ -90,12 +107,12 @@ class Summary(Struct, array_like=True):
 
     def _on_user_message(self, event: Event) -> None:
         self.has_surface = True
-        if _user_message(event.data).source.kind == "user":
+        if not event.is_copy and _user_message(event.data).source.kind == "user":
             self.messages += 1
             self.last_prompt_at = event.time
 
-    def _on_reply(self, _: Event) -> None:
-        self.messages += 1
+    def _on_reply(self, event: Event) -> None:
+        self.messages += not event.is_copy
 
     def _on_system_message(self, _: Event) -> None:
         self.has_surface = True
@@ -120,6 +137,13 @@ class Summary(Struct, array_like=True):
 
     def _on_sandbox(self, event: Event) -> None:
         self.sandbox = _sandbox(event.data).mode
+        self.first_sandbox = self.first_sandbox or self.sandbox
+
+    def _on_approval(self, event: Event) -> None:
+        self.approval = _approval(event.data).policy
+
+    def _on_agent_preset(self, event: Event) -> None:
+        self.agent_preset = _agent_preset(event.data).agent_preset
 
     def _on_preset(self, event: Event) -> None:
         self.permission_preset = _preset(event.data).preset
@@ -137,4 +161,6 @@ _HANDLERS: dict[str, Any] = {
     "working-directory/change": Summary._on_directory,
     "sandbox/mode": Summary._on_sandbox,
     "permission/preset": Summary._on_preset,
+    "approval/policy": Summary._on_approval,
+    "agent-preset/selected": Summary._on_agent_preset,
 }

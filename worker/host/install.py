@@ -1,6 +1,7 @@
 """Installs the bridge. Its files are copied into the home, so dsh never depends on this package."""
 
 import json
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,24 +10,35 @@ from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.core.home import Home
 
 _SOURCE = Path(__file__).with_name("bridge")
+_PANEL = Path(__file__).parents[1] / "web" / "static"  # dsh serves it, so that it loads while we are down
+ENTRY_ID = "dsh-steward-bridge"
 
 
 def is_installed(home: Home) -> bool:
-    return home.patch_file.exists() and str(_plugin(home)) in _read_patch(home)
+    return ENTRY_ID in _read_patch(home) and durable.exists(home.bridge)
+
+
+def is_current(home: Home) -> bool:
+    return _plugin(_folder(home, _files()), home) in _read_patch(home)
 
 
 def install(home: Home, *, dry_run: bool = False) -> bool:
     """Returns whether `cordis.patch.yml` changed."""
     from dsh_steward.worker.host import patch
 
+    files = _files()
+    folder = _folder(home, files)
     with flock.holding(home.run / "bridge.lock"):
         before = _read_patch(home)
-        after = patch.with_entry(before, str(_plugin(home)))
+        after = patch.with_entry(before, _plugin(folder, home))
         if not dry_run:
             # The files come first: an older dsh stops on an entry that fails to load.
-            for source in _SOURCE.iterdir():
-                _write_if_changed(durable.make_directory(home.bridge) / source.name, source.read_bytes())
+            for name, content in files.items():
+                durable.make_directory((folder / name).parent)
+                _write_if_changed(folder / name, content)
             _write_if_changed(home.patch_file, after.encode())
+            for name in set(durable.listing(home.bridge)) - {folder.name}:
+                durable.remove(home.bridge / name)
     return after != before
 
 
@@ -36,7 +48,7 @@ def uninstall(home: Home, *, dry_run: bool = False) -> bool:
     with flock.holding(home.run / "bridge.lock"):
         before = _read_patch(home)
         after = patch.without_entry(before)
-        changed = patch.ENTRY_ID in before and after != before
+        changed = ENTRY_ID in before and after != before
         if changed and not dry_run:
             if after or home.patch_file.is_symlink():
                 _write_if_changed(home.patch_file, (after or "[]\n").encode())
@@ -49,11 +61,25 @@ def uninstall(home: Home, *, dry_run: bool = False) -> bool:
 
 def offer_tools(home: Home, definitions: Sequence[object]) -> None:
     """Set the model tools that the bridge registers."""
-    _write_if_changed(durable.make_directory(home.bridge) / "tools.json", json.dumps(definitions).encode())
+    for name in durable.listing(home.bridge):
+        if (home.bridge / name).is_dir():
+            _write_if_changed(home.bridge / name / "tools.json", json.dumps(definitions).encode())
 
 
-def _plugin(home: Home) -> Path:
-    return home.bridge / "index.mjs"
+def _files() -> dict[str, bytes]:
+    found = {str(path.relative_to(_SOURCE)): path for path in _SOURCE.rglob("*.*")}
+    found |= {f"panel/{path.relative_to(_PANEL)}": path for path in _PANEL.rglob("*.*")}
+    return {name: found[name].read_bytes() for name in sorted(found)}
+
+
+def _folder(home: Home, files: dict[str, bytes]) -> Path:
+    """Named after its content. Node loads a path once, so only a new one reaches a running dsh."""
+    return home.bridge / f"{zlib.crc32(b''.join(files.values())):08x}"
+
+
+def _plugin(folder: Path, home: Home) -> str:
+    """Relative to the patch file, so that it holds in a copy of the home and after a rename."""
+    return f"./{folder.relative_to(home.root)}/index.mjs"
 
 
 def _read_patch(home: Home) -> str:
@@ -66,7 +92,7 @@ def _read_patch(home: Home) -> str:
 
 
 def _write_if_changed(path: Path, content: bytes) -> None:
-    if not path.exists():
+    if not durable.exists(path):
         durable.replace_file(path, content)
     elif path.read_bytes() != content:
         mode = path.stat().st_mode

@@ -1,5 +1,6 @@
 """The route to a running dsh: one JSON line each way over the bridge's Unix socket."""
 
+import fnmatch
 import json
 import socket
 from collections.abc import Collection, Sequence
@@ -9,13 +10,26 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from dsh_steward.worker.core import sockets
+from dsh_steward.worker.core import durable, sockets
 from dsh_steward.worker.core.errors import MustWait, Refusal
 from dsh_steward.worker.dsh.compose import Draft
+from dsh_steward.worker.dsh.permissions import Permission
 from dsh_steward.worker.host.change import Change
 
-PROTOCOL = 1
+PROTOCOL = 2
 CALL_TIMEOUT_SECONDS = 60
+
+
+class Folder(Struct, frozen=True):
+    path: str
+    identity: str | None
+
+
+class Uploads(Struct, frozen=True):
+    """What dsh is using of the attachment store that no log names yet."""
+
+    drafts: list[str]  # attachment ids
+    steps_began_at: list[int]  # of the turns that are running
 
 
 class Greeting(Struct, frozen=True):
@@ -26,6 +40,12 @@ class Greeting(Struct, frozen=True):
     open: list[str] = []
     running: list[str] = []
     missing: list[str] = []  # private members, needed to re-home sessions, that this dsh lacks
+    folders: dict[str, Folder] = {}  # its home, sessions and storages
+    permission: Permission | None = None  # the user's default
+
+    @property
+    def has_registry(self) -> bool:
+        return self.registry != "absent"
 
 
 class Bridge:
@@ -37,13 +57,30 @@ class Bridge:
         """Returns why each id in `change.archive` was left out."""
         return self._reasons("apply", change)
 
-    def close(self, ids: Collection[str]) -> dict[str, str]:
+    def close(self, ids: Collection[str], *, terminals_too: bool = False) -> dict[str, str]:
         """Close the idle ones, and return what each of the others is occupied with."""
-        return self._reasons("close", {"ids": list(ids)})
+        return self._reasons("close", {"ids": list(ids), "terminals_too": terminals_too})
+
+    def in_use(self) -> dict[str, str]:
+        """What each session is in use for. It is "unknown" if a page may be showing it."""
+        return self._reasons("inUse", {})
+
+    def uploads(self) -> Uploads:
+        """Also brings every open log up to date."""
+        return msgspec.convert(self._call("uploads", {}), Uploads)
+
+    def show(self, session_id: str, seq: int | None = None) -> bool:
+        """Returns whether a visible page took it. If not, the next that becomes visible does."""
+        return bool(self._call("show", {"id": session_id, "seq": seq}))
 
     def flush(self, session_id: str) -> bool:
         """Bring the log up to date, and say whether the session is open."""
-        return bool(self._call("flush", {"id": session_id}))
+        return self.flush_count(session_id) is not None
+
+    def flush_count(self, session_id: str) -> int | None:
+        """Like `flush`, with the number of events that dsh holds, written or not."""
+        count: int | None = self._call("flush", {"id": session_id})
+        return count
 
     def append(self, session_id: str, first_seq: int, drafts: Sequence[Draft]) -> str | None:
         """Add events to an open session. Returns why not, unless the log is as the caller read it."""
@@ -88,9 +125,9 @@ class Gone(MustWait):
 
 def connect_all(run: Path, timeout: float = CALL_TIMEOUT_SECONDS) -> list[Bridge]:
     bridges = []
-    for link in sorted(run.glob("dsh-*.sock")):
+    for name in sorted(fnmatch.filter(durable.listing(run), "dsh-*.sock")):
         try:
-            if path := sockets.locate(link):
+            if path := sockets.locate(run / name):
                 bridges.append(Bridge(path, timeout))
         except Gone:
             continue

@@ -8,8 +8,9 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.dsh.layers import field
+from dsh_steward.worker.host.install import ENTRY_ID
 
-ENTRY_ID = "dsh-steward-bridge"
 _BOM = "\ufeff"
 _DOCUMENT_END = re.compile(r"^\.\.\.(?=\s|$)", re.MULTILINE)
 
@@ -84,24 +85,19 @@ def _checked(text: str) -> str:
     return text
 
 
-def _field(node: Node, key: str) -> Node | None:
-    pairs = node.value if isinstance(node, MappingNode) else ()
-    return next((value for name, value in pairs if name.value == key), None)
-
-
 def _inserted_rows(item: Node) -> list[Node]:
-    rows = _field(item, "insert")
+    rows = field(item, "insert")
     return rows.value if isinstance(rows, SequenceNode) else []
 
 
 def _mentions(item: Node) -> bool:
-    return any((found := _field(row, "id")) and found.value == ENTRY_ID for row in _inserted_rows(item))
+    return any((found := field(row, "id")) and found.value == ENTRY_ID for row in _inserted_rows(item))
 
 
 def _name_in(item: Node) -> str | None:
     """The plugin's path, if this entry is ours alone."""
     rows = _inserted_rows(item)
-    name = _field(rows[0], "name") if len(rows) == 1 and _mentions(item) else None
+    name = field(rows[0], "name") if len(rows) == 1 and _mentions(item) else None
     return str(name.value) if name else None
 
 

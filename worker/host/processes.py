@@ -1,7 +1,6 @@
 """Finds dsh processes that use a home. An idle one holds no lock and no file there."""
 
 import os
-import re
 from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
@@ -9,37 +8,41 @@ from pathlib import Path
 
 import psutil
 
+from dsh_steward.worker.core import system
 from dsh_steward.worker.dsh.lease import LOCK_NAME
 from dsh_steward.worker.dsh.paths import unescape
+from dsh_steward.worker.host import launchers
 
-_PROGRAM = re.compile(r"dsh(-desktop)?(\.[cm]?js|\.exe)?$|deepseek[-_ ]?harness", re.IGNORECASE)
-_INTERPRETER = re.compile(r"(node(js)?|bun|deno|electron|python[\d.]*)$", re.IGNORECASE)
-_PACKAGE = re.compile(r"@deepseek-ai[/+]dsh([/@]|$)|/apps/cli/(lib|src)/bin\.[jt]s$")
 _CONTAINER_MARKS = ("/.dockerenv", "/run/.containerenv", "/var/run/secrets/kubernetes.io")
 _WINDOWS_DRIVES = ("9p", "drvfs")
+# On macOS, psutil also lets these through for a process that is starting or ending.
+_UNREADABLE = (psutil.Error, OSError, SystemError)
 
 
-def dsh_processes(root: Path) -> list[psutil.Process]:
+def dsh_processes(root: Path, sessions: Path | None = None) -> list[psutil.Process]:
     """Where it cannot be told which home a dsh uses, it counts."""
     found = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            if _is_dsh(process.cmdline()) and _may_use(process, root):
-                found.append(psutil.Process(process.pid))  # the iterator's own may date from an earlier scan
+    for pid in psutil.pids():
+        with suppress(*_UNREADABLE):
+            command = _command_of(pid)
+            if launchers.may_be_dsh(command):
+                process = psutil.Process(pid)
+                if _is_dsh_for(process, command, root, sessions):
+                    found.append(process)
     return found
 
 
 def unrelated(processes: list[psutil.Process], pids: Collection[int]) -> list[psutil.Process]:
     """Leaves out `pids`, with the launchers above them and the helpers below them."""
-    launchers: set[int] = set()
+    above: set[int] = set()
     for pid in pids:
-        with suppress(psutil.Error):
-            launchers.update(parent.pid for parent in psutil.Process(pid).parents())
+        with suppress(*_UNREADABLE):
+            above.update(parent.pid for parent in psutil.Process(pid).parents())
     others = []
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             family = {process.pid, *(parent.pid for parent in process.parents())}
-            if process.pid not in launchers and family.isdisjoint(pids):
+            if process.pid not in above and family.isdisjoint(pids):
                 others.append(process)
     return others
 
@@ -48,7 +51,7 @@ def open_sessions(root: Path) -> set[str]:
     """The sessions whose lease file a dsh has open, found without touching any lease."""
     ids: set[str] = set()
     for process in dsh_processes(root):
-        with suppress(psutil.Error):
+        with suppress(*_UNREADABLE):
             paths = [Path(file.path) for file in process.open_files()]
             ids.update(unescape(path.parent.name) for path in paths if path.name == LOCK_NAME)
     return ids
@@ -75,34 +78,31 @@ def _mount_of(path: Path) -> tuple[str, str]:
     return max(above, key=lambda mount: len(mount[0]), default=("/", ""))
 
 
-def _is_dsh(command: list[str]) -> bool:
-    if not command:
-        return False
-    program = os.path.basename(command[0])
-    if not _INTERPRETER.match(program):
-        return _PROGRAM.match(program) is not None
-    words = [word for word in command[1:] if not word.startswith("-")]
-    # Node may have options with values before its script. Python's later words may be our own arguments.
-    scripts = words[:1] if program.lower().startswith("python") else words[:3]
-    return any(_PROGRAM.match(os.path.basename(script)) or _PACKAGE.search(script) for script in scripts)
+def _command_of(pid: int) -> list[str]:
+    """Every change asks this of every process, and psutil takes five times as long as the kernel."""
+    if not psutil.LINUX:
+        return psutil.Process(pid).cmdline()
+    with open(f"/proc/{pid}/cmdline", "rb", buffering=0) as file:
+        return os.fsdecode(file.readall()).rstrip("\0").split("\0")
 
 
-def _may_use(process: psutil.Process, root: Path) -> bool:
+def _is_dsh_for(process: psutil.Process, command: list[str], root: Path, sessions: Path | None) -> bool:
     try:
-        environment = process.environ()
-        if not environment:
-            return process.status() != psutil.STATUS_ZOMBIE
-        home = environment.get("DSH_HOME", "").strip()
-        if not home and _is_desktop(process):
-            return True  # the desktop app may choose its home after it has started
-        home = home or "~/.dsh"
-        if home.startswith("~"):
-            home = environment.get("HOME", os.path.expanduser("~" + process.username())) + home[1:]
-        return Path(home if os.path.isabs(home) else os.path.join(process.cwd(), home)).resolve() == root
+        environment, cwd = process.environ(), process.cwd()
     except psutil.AccessDenied:
-        return process.uids().effective in (0, root.stat().st_uid)
+        return launchers.is_dsh(command, {}, "/") and process.uids().effective in (0, root.stat().st_uid)
+    if not launchers.is_dsh(command, environment, cwd):
+        return False
+    place = launchers.place(command, environment) if environment else None
+    if place is None:
+        return process.status() != psutil.STATUS_ZOMBIE
+    ours = {system.identity(root), system.identity(sessions or root)} - {None}
+    return _identity_for(process, os.path.join(cwd, place)) in ours
 
 
-def _is_desktop(process: psutil.Process) -> bool:
-    program = os.path.basename(process.cmdline()[0]).lower()
-    return "desktop" in program or "deepseek harness" in program
+def _identity_for(process: psutil.Process, path: str) -> str | None:
+    """As that process sees it: it may have mounts of its own."""
+    with suppress(OSError):
+        if found := system.identity(f"/proc/{process.pid}/root{path}"):
+            return found
+    return system.identity(path)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from dsh_steward.worker.core import system
 from dsh_steward.worker.core.errors import MustWait, Refusal, StewardError
 from dsh_steward.worker.core.home import Home
 from dsh_steward.worker.host import link
@@ -13,6 +14,10 @@ from dsh_steward.worker.host.link import Bridge
 GLANCE_TIMEOUT_SECONDS = 2
 # A dsh that is younger than this has not reached its registry, and the look after a write is always fresh.
 ALL_CLEAR_SECONDS = 0.1
+
+OUTDATED_BRIDGE = (
+    "dsh has another version of the bridge; run `dsh-steward bridge install`, and if this lasts, restart dsh"
+)
 
 Route = Bridge | FileRoute
 
@@ -52,7 +57,7 @@ class Host:
     def bridges(self) -> list[Bridge]:
         """The bridges that answer promptly."""
         try:
-            return link.connect_all(self._home.run, GLANCE_TIMEOUT_SECONDS)
+            return self._connect(GLANCE_TIMEOUT_SECONDS)
         except StewardError:
             return []
 
@@ -65,19 +70,49 @@ class Host:
 
         return Presence(processes.open_sessions(self._home.root), ())
 
+    def in_use(self) -> dict[str, str]:
+        """What each session is in use for. Without a bridge, an open one may be on screen for all we know."""
+        bridges = self._connect(link.CALL_TIMEOUT_SECONDS)
+        if bridges and all(bridge.greeting.protocol == link.PROTOCOL for bridge in bridges):
+            return {key: use for bridge in bridges for key, use in bridge.in_use().items()}
+        return dict.fromkeys(self.presence().open, "unknown")
+
+    def glance(self) -> dict[str, str]:
+        """`in_use`, for a health check: it raises whatever a change would meet, and does not wait long."""
+        self.require_leases()
+        holder = self._holder(timeout=GLANCE_TIMEOUT_SECONDS)
+        return holder.in_use() if holder else {}
+
+    def _connect(self, timeout: float) -> list[Bridge]:
+        """Leaves out a bridge that serves another home."""
+        bridges = link.connect_all(self._home.run, timeout)
+        homes = ((bridge, bridge.greeting.folders.get("home")) for bridge in bridges)
+        return [
+            bridge for bridge, home in homes if not home or home.identity == system.identity(self._home.root)
+        ]
+
+    def _require_same_store(self, bridge: Bridge) -> None:
+        """A patch given on dsh's command line is in no file that we can read."""
+        for name, ours in (("sessions", self._home.sessions), ("storages", self._home.storages)):
+            theirs = bridge.greeting.folders.get(name)
+            if theirs and theirs.path != str(ours) and theirs.identity != (system.identity(ours) or ""):
+                raise Refusal(f"dsh keeps its {name} in {theirs.path}, not in {ours}; set {name}_root")
+
     def _confirm_alone(self) -> None:
         if self._holder(fresh=True):
             raise MustWait("dsh started during the change, which will be repeated through it")
 
-    def _holder(self, *, fresh: bool = False) -> Bridge | None:
-        bridges = link.connect_all(self._home.run)
-        holders = [bridge for bridge in bridges if bridge.greeting.registry != "absent"]
+    def _holder(self, *, fresh: bool = False, timeout: float = link.CALL_TIMEOUT_SECONDS) -> Bridge | None:
+        bridges = self._connect(timeout)
+        holders = [bridge for bridge in bridges if bridge.greeting.has_registry]
         if any(bridge.greeting.protocol != link.PROTOCOL for bridge in bridges):
-            raise MustWait("dsh has loaded another version of the bridge; restart dsh")
+            raise MustWait(OUTDATED_BRIDGE)
         if len(holders) > 1:
             raise MustWait("two dsh processes share this home and would undo each other's changes; stop one")
         if holders and holders[0].greeting.registry == "starting":
             raise MustWait("dsh has not loaded its workspaces; if that lasts, run `dsh-steward doctor`")
+        for holder in holders:
+            self._require_same_store(holder)
         pids, now = [bridge.greeting.pid for bridge in bridges], time.monotonic()
         if fresh or pids != self._all_clear[0] or now > self._all_clear[1]:
             self._require_no_stranger(pids, answered=bool(holders))
@@ -95,7 +130,7 @@ class Host:
                 "a dsh outside this container cannot be ruled out; start dsh with the bridge, "
                 "or set processes_visible = true while none runs"
             )
-        found = processes.dsh_processes(self._home.root)
+        found = processes.dsh_processes(self._home.root, self._home.sessions)
         if strangers := processes.unrelated(found, bridged):
             raise MustWait(
                 f"dsh is running (process {strangers[0].pid}) without the bridge; "

@@ -7,7 +7,7 @@ Keys, as dramatiq lays them out: `<namespace>:<queue>` lists message ids, `….m
 import json
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -21,7 +21,7 @@ from dsh_steward.worker.jobs.connection import RedisConnection
 
 MAX_MESSAGE_BYTES = 32 << 20
 HEARTBEAT_TIMEOUT_MS = 5000
-BLOCK_SECONDS = 1
+BLOCK_SECONDS = 3  # under the heartbeat's time-out, and the socket's
 RECONNECT_SECONDS = 0.2
 
 
@@ -39,7 +39,10 @@ class Broker(RedisBroker):
     """No retries, delays or time limits: the job records do that work, and survive a Redis restart."""
 
     def __init__(
-        self, connection: RedisConnection, on_dead_letter: Callable[[str], None] | None = None
+        self,
+        connection: RedisConnection,
+        threads: Mapping[str, int] | None = None,
+        on_dead_letter: Callable[[str], None] | None = None,
     ) -> None:
         super().__init__(  # type: ignore[no-untyped-call]
             client=connection.client,
@@ -49,6 +52,7 @@ class Broker(RedisBroker):
             maintenance_chance=MAINTENANCE_SCALE,  # every fetch looks for a dead worker's messages
         )
         self.connection = connection
+        self._threads = threads or {}  # by queue
         self.on_dead_letter = on_dead_letter
         self.closing = threading.Event()
 
@@ -57,7 +61,7 @@ class Broker(RedisBroker):
         self.queues.add(queue_name)
 
     def consume(self, queue_name: str, prefetch: int = 1, timeout: int = 5000) -> dramatiq.Consumer:
-        return _Consumer(self, queue_name, prefetch // 2)  # dramatiq asks for two for each thread
+        return _Consumer(self, queue_name, self._threads[queue_name])
 
 
 class _Consumer(dramatiq.Consumer):

@@ -6,6 +6,7 @@ from typing import Self
 
 from dsh_steward.worker.core import signals
 from dsh_steward.worker.jobs import doorbell, waiting
+from dsh_steward.worker.state import jobs
 from dsh_steward.worker.state.jobs import Job
 from dsh_steward.worker.steward import Steward
 
@@ -45,3 +46,7 @@ class Client:
         if not jobs.has_ended(self._steward.state, job_id):
             self.ensure_worker()
         return waiting.wait(self._steward, job_id, patience=patience, on_look=on_look)
+
+
+def poll_pause(elapsed: float) -> float:
+    return min(max(elapsed / 20, 0.002), 0.05)

@@ -9,6 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector, CollectorRegistry
 
 from dsh_steward.worker.jobs import health
+from dsh_steward.worker.state import jobs
 from dsh_steward.worker.steward import Steward
 
 
@@ -18,14 +19,12 @@ class _HomeCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         steward, found = self._steward, health.check(self._steward)
-        ended = steward.state.rows(
-            "SELECT outcome, count(*) FROM jobs WHERE outcome NOT NULL GROUP BY outcome"
-        )
+        ended = jobs.counts_by_outcome(steward.state)
         kinds = steward.catalog.database.rows("SELECT kind, count(*) FROM sessions GROUP BY kind")
-        up = {part: int(part not in found.failing()) for part in health.PARTS}
+        up = {name: int(name not in found.failing()) for name in health.COMPONENTS}
         yield _gauge("up", "Whether each part works", "part", up)
         yield _gauge("queue_depth", "Messages that wait in Redis", "queue", found.queues)
-        yield _gauge("jobs", "Job records", "state", Counter(dict(ended)) + Counter(found.jobs))
+        yield _gauge("jobs", "Job records", "state", Counter(ended) + Counter(found.jobs))
         yield _gauge("sessions", "Stored sessions", "kind", dict(kinds))
         yield CounterMetricFamily(
             "dsh_steward_audit_records", "Audit records written", steward.audit.last_seq()

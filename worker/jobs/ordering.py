@@ -10,7 +10,7 @@ from dsh_steward.worker.requests.deleting import Delete, DeleteBatch, EmptyTrash
 from dsh_steward.worker.requests.moving import Move, MoveBatch, MoveProject
 from dsh_steward.worker.requests.writing import Relocate, Rename
 from dsh_steward.worker.state import jobs, results
-from dsh_steward.worker.state.tasks import Needs
+from dsh_steward.worker.state.jobs import Needs
 from dsh_steward.worker.steward import Steward
 
 # Each of their ids can go ahead without the others.
@@ -29,17 +29,13 @@ def sessions(steward: Steward, task: Task, *, has_whole_ids: bool) -> dict[str, 
     if has_whole_ids:
         return {name: name for name in names}
     found = dict(zip(names, naming.as_ids(steward.catalog, names), strict=True))
-    if unknown := found.values() - _stored(steward, found):
+    if unknown := set(found.values()).difference(steward.catalog.with_ids(found.values())):
         steward.catalog.refresh(Depth.ARRIVALS)
         absent = {*jobs.pending_sessions(steward.state), *trash.ids(steward.home)}
         for name, stored in zip(unknown, naming.as_ids(steward.catalog, list(unknown)), strict=True):
             fitting = [] if stored != name or name in absent else naming.matching(name, absent)
             found[name] = fitting[0] if len(fitting) == 1 else stored
     return found
-
-
-def _stored(steward: Steward, found: dict[str, str]) -> set[str]:
-    return set(steward.catalog.with_ids(found.values()))
 
 
 def _names(steward: Steward, task: Task) -> list[str]:
@@ -54,7 +50,9 @@ def _names(steward: Steward, task: Task) -> list[str]:
             return [session.id for session in steward.catalog.within(task.source.rstrip("/"))]
         case Undo():
             try:
-                return [each.id for each in results.of_job(steward.state, jobs.named(steward.state, task.job).id)]
+                return [
+                    each.id for each in results.of_job(steward.state, jobs.named(steward.state, task.job).id)
+                ]
             except Refusal:
                 return []
     return []

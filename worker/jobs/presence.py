@@ -11,7 +11,9 @@ from dsh_steward.worker.core.home import Home
 from dsh_steward.worker.jobs import doorbell
 
 SILENT_SECONDS = 5
+FOLLOWING_SECONDS = 2.5
 POLL_SECONDS = 0.002
+SILENT_WORKER = "the worker does not answer; if it is suspended, resume it"
 
 Role = Literal["worker", "watcher", "panel"]
 
@@ -49,7 +51,18 @@ def worker_answers(home: Home) -> bool:
     return False
 
 
-def _last_beat(home: Home, role: Role) -> float:
+def set_following(home: Home, following: bool) -> None:
+    with suppress(OSError):
+        mark = home.run / "following.beat"
+        mark.touch(durable.PRIVATE_FILE) if following else mark.unlink()
+
+
+def is_following(home: Home) -> bool:
+    """Whether a worker has just found the catalog level with the disk, so that a reader need not scan."""
+    return abs(time.time() - _last_beat(home, "following")) <= FOLLOWING_SECONDS
+
+
+def _last_beat(home: Home, role: Role | Literal["following"]) -> float:
     try:
         return (home.run / f"{role}.beat").stat().st_mtime
     except FileNotFoundError:

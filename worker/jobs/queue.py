@@ -1,8 +1,8 @@
 """Every change of a job's state. The records are in the home, so no Redis failure can lose a job.
 
-    submit ─▶ queued ─ start ─▶ running ─ conclude ─▶ its follow-up tasks, or ended
-                 ▲                 │
-                 └──── postpone ───┘
+submit ─▶ queued ─ start ─▶ running ─ conclude ─▶ its follow-up tasks, or ended
+             ▲                 │
+             └──── postpone ───┘
 """
 
 import os
@@ -21,7 +21,9 @@ from dsh_steward.worker.requests.base import ForIds
 from dsh_steward.worker.requests.codec import FollowUp, Request, Task
 from dsh_steward.worker.state import jobs, tasks
 from dsh_steward.worker.state.jobs import Job
-from dsh_steward.worker.state.tasks import Moment, NewTask, Ready, StoredTask
+from dsh_steward.worker.state.tasks import Moment, NewTask
+from dsh_steward.worker.state.tasks import Ready as Ready
+from dsh_steward.worker.state.tasks import StoredTask as StoredTask
 from dsh_steward.worker.steward import Steward
 
 CONTENDED_PAUSE_MS = 50
@@ -40,7 +42,14 @@ class Stop(NamedTuple):
     error: str
 
 
-def submit(steward: Steward, request: Request, cause: str, job_id: str | None = None) -> str:
+def submit(
+    steward: Steward,
+    request: Request,
+    cause: str,
+    job_id: str | None = None,
+    *,
+    close_terminals: bool = False,
+) -> str:
     """The same request under the same id is accepted once, however often it comes."""
     job_id, state = job_id or _new_id(), steward.state
     task = _new_task(steward, FollowUp(request), has_whole_ids=False)
@@ -50,14 +59,15 @@ def submit(steward: Steward, request: Request, cause: str, job_id: str | None = 
             tasks.add(state, job_id, None, task)
         elif tasks.checksum_of(state, job_id) not in (None, checksum):
             raise Refusal(f"the job id {job_id} has been used for another request")
+        if close_terminals:
+            tasks.let_close_terminals(state, job_id)
     doorbell.ring(steward.home)
     return job_id
 
 
 def submit_unless_pending(steward: Steward, request: Request, cause: str) -> bool:
     """Returns whether it was submitted."""
-    text = codec.encode(request)
-    if jobs.has_unfinished(steward.state, text, cause):
+    if jobs.has_unfinished(steward.state, request.kind, cause, codec.encode(request)):
         return False
     submit(steward, request, cause)
     return True
@@ -84,6 +94,11 @@ def cancel(steward: Steward, job: Job, *, dry_run: bool = False) -> None:
         with steward.state.transaction():
             tasks.cancel_job(steward.state, job.id)
         doorbell.ring(steward.home)
+
+
+def let_close_terminals(steward: Steward, job: Job) -> None:
+    """For a job that waits because closing its session would end a terminal in dsh's sidebar."""
+    tasks.let_close_terminals(steward.state, job.id)
 
 
 def ready(steward: Steward) -> list[Ready]:
@@ -128,7 +143,9 @@ def share_that_can_start(steward: Steward, stored: StoredTask, task: Task) -> Ta
     later = codec.encode(msgspec.structs.replace(task, ids=list(behind)))
     with state.transaction(durable=False):
         tasks.narrow(state, stored.id, (codec.encode(now), codec.VERSION), behind)
-        tasks.add(state, stored.job, stored.position, NewTask(task.kind, later, codec.VERSION, stored.needs, behind))
+        tasks.add(
+            state, stored.job, stored.position, NewTask(task.kind, later, codec.VERSION, stored.needs, behind)
+        )
     return now
 
 
@@ -149,7 +166,12 @@ def conclude(
     with state.transaction():
         tasks.remove(state, stored.id)
         ids = [
-            tasks.add(state, stored.job, stored.position, each._replace(due_at=_next_try(stored)) if each.waiting_for else each)
+            tasks.add(
+                state,
+                stored.job,
+                stored.position,
+                each._replace(due_at=_next_try(stored)) if each.waiting_for else each,
+            )
             for each in added
         ]
         tasks.note_total(state, stored.job)
@@ -169,7 +191,9 @@ def _end_job(steward: Steward, stored: StoredTask) -> Outcome:
     outcome: Outcome = msgspec.convert(worst, Outcome)
     tasks.end_job(steward.state, stored.job, outcome, now_ms())
     if seen or error or stored.cause not in jobs.AUTOMATIC_CAUSES:
-        steward.audit.add([Event("job.finished", None, stored.job, stored.cause, outcome, error, stored.job_kind)])
+        steward.audit.add(
+            [Event("job.finished", None, stored.job, stored.cause, outcome, error, stored.job_kind)]
+        )
     return outcome
 
 

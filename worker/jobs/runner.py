@@ -45,6 +45,7 @@ def _run(steward: Steward, connection: RedisConnection, stored: StoredTask) -> i
     """Returns a follow-up that is not worth another trip through Redis."""
     locks = RedisLocks(connection.client, connection.namespace)
     attempt = Attempt(steward, stored.job_kind, stored.job, stored.id, stored.cause, locks)
+    attempt.closes_terminals = stored.closes_terminals
     try:
         stop = _perform(attempt, stored)
         follow_ups = [] if stop else attempt.follow_ups
@@ -57,7 +58,9 @@ def _run(steward: Steward, connection: RedisConnection, stored: StoredTask) -> i
         _postpone(steward, stored, None if isinstance(wait, Contended) else str(wait))
     else:
         if outcome and stored.cause != "file-changed":
-            _log.info("job.finished", job=stored.job, kind=stored.job_kind, cause=stored.cause, outcome=outcome)
+            _log.info(
+                "job.finished", job=stored.job, kind=stored.job_kind, cause=stored.cause, outcome=outcome
+            )
         return ids[0] if len(follow_ups) == 1 and _is_small(follow_ups[0]) else None
     return None
 
@@ -84,7 +87,9 @@ def _why_not_start(steward: Steward, stored: StoredTask) -> tuple[StewardError, 
     if stored.cancelled:
         return Refusal("the job was cancelled"), "cancelled"
     if queue.has_expired(steward, stored) and not stored.starts:
-        return Refusal(f"the job expired after waiting {steward.settings.job_expiry_hours:g} hours"), "expired"
+        return Refusal(
+            f"the job expired after waiting {steward.settings.job_expiry_hours:g} hours"
+        ), "expired"
     if stored.starts >= MAX_STARTS:
         return StewardError(f"the worker died {MAX_STARTS} times while running this"), "failed"
     return None

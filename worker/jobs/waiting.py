@@ -12,7 +12,6 @@ from dsh_steward.worker.steward import Steward
 SHORTEST_POLL_SECONDS = 0.002
 LONGEST_POLL_SECONDS = 0.02
 LOOK_SECONDS = 0.1
-SILENT_WORKER = "the worker does not answer; if it is suspended, resume it"
 
 
 def wait(
@@ -23,7 +22,7 @@ def wait(
     limit: float = math.inf,
     on_look: Callable[[Job], None] | None = None,
 ) -> Job:
-    """Until the job ends, has done nothing but wait for `patience` seconds, or `limit` seconds have passed."""
+    """Until the job ends, has done nothing but wait for `patience` seconds, or `limit` has passed."""
     started = moving_at = looked_at = time.monotonic()
     while not jobs.has_ended(steward.state, job_id):
         now = time.monotonic()
@@ -34,7 +33,7 @@ def wait(
             if on_look:
                 on_look(job)
             if not job.has_ended and presence.is_silent(steward.home, "worker"):
-                job.state, job.waiting_for = "waiting", SILENT_WORKER
+                job.state, job.waiting_for = "waiting", presence.SILENT_WORKER
             if job.state != "waiting":
                 moving_at = now
             elif now - moving_at >= patience:

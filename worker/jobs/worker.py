@@ -1,5 +1,6 @@
 """A worker: dramatiq's threads, and the loop that feeds them and the audit stream."""
 
+import sqlite3
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -80,7 +81,9 @@ class Worker:
         self.declare(JOBS_QUEUE, ANY_TASK_ACTOR, actors.TaskMessage, self._run_task)
         self.declare(JOBS_QUEUE, "submit", actors.Submission, partial(actors.accept, steward))
 
-    def declare(self, queue_name: str, name: str, shape: type[actors.T], act: Callable[[actors.T], None]) -> None:
+    def declare(
+        self, queue_name: str, name: str, shape: type[actors.T], act: Callable[[actors.T], None]
+    ) -> None:
         actors.declare(self._steward, self._broker, queue_name, name, shape, act)
 
     def __enter__(self) -> Self:

@@ -40,7 +40,9 @@ def rehearse(steward: Steward, request: Task) -> tuple[list[Result], str | None]
     """A dry run: the results that a job would have, and why it would be refused as a whole."""
     preview: list[Result] = []
     tasks = [request]
-    for task in tasks:
+    last: list[Task] = []
+    while tasks or last:
+        task = (tasks or last).pop(0)
         attempt = Attempt(steward, request.kind, job="dry-run", task=0, cause="dry-run", locks=None)
         try:
             perform(attempt, task)
@@ -48,5 +50,6 @@ def rehearse(steward: Steward, request: Task) -> tuple[list[Result], str | None]
             attempt.reject((name, refusal) for name in (task.ids if isinstance(task, ForIds) else ()))
             return preview + attempt.preview, str(refusal)
         preview += attempt.preview
-        tasks += [follow_up for follow_up, _ in attempt.follow_ups]
+        tasks += [each.task for each in attempt.follow_ups if not each.is_last]
+        last += [each.task for each in attempt.follow_ups if each.is_last]
     return preview, None

@@ -3,33 +3,47 @@
 from collections.abc import Collection, Iterable
 
 from dsh_steward.worker.audit.record import Event
-from dsh_steward.worker.core.database import IN_LIST, each
 from dsh_steward.worker.dsh.damage import STORE_FAULTS
 from dsh_steward.worker.dsh.paths import unescape
 from dsh_steward.worker.dsh.registry import Registry, UnknownVersion
 from dsh_steward.worker.dsh.storage import UnreadableStorage
-from dsh_steward.worker.state import last_seen
+from dsh_steward.worker.queries import store
+from dsh_steward.worker.state import last_seen, meta
 from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.transaction import journal, unfinished
 
 CAUSE = "outside"
 
 
-def observe(steward: Steward, folders: Collection[str] | None = None, *, registry: bool = True) -> None:
+def observe(steward: Steward) -> None:
+    sessions(steward, None)
+    archive_marks(steward, None)
+
+
+def sessions(steward: Steward, folders: Collection[str] | None) -> None:
     """Look at these session folders, or with None at all of them."""
-    is_first = steward.state.value("SELECT 1 FROM meta WHERE key = 'observed'") is None
-    if folders is None or is_first:
-        folders, registry = None, True
+    if not store.is_in_sight(steward.home):
+        return  # they have not all been removed
+    if folders is None or meta.get(steward.state, "observed") is None:
+        folders = None
         steward.catalog.refresh()
+    elif not folders:
+        return
     else:
-        _reread(steward, folders)
+        steward.catalog.reread(folders)
     with steward.registry_lock():
-        is_first = steward.state.value("SELECT 1 FROM meta WHERE key = 'observed'") is None
-        _observe_sessions(steward, folders, is_first)
-        if registry:
-            _observe_registry(steward, is_first)
+        is_first = meta.get(steward.state, "observed") is None
+        _note_arrivals(steward, folders, is_first)
+        _note_use_of_blanks(steward)
         if is_first:
-            steward.state.run("INSERT INTO meta VALUES ('observed', 1)")
+            _note_marks(steward, None, is_news=False)
+            meta.put(steward.state, "observed", 1)
+
+
+def archive_marks(steward: Steward, earlier: frozenset[str] | None) -> frozenset[str] | None:
+    """Returns what is archived. Given an `earlier` answer, it looks only at the difference."""
+    with steward.registry_lock():
+        return _note_marks(steward, earlier, is_news=meta.get(steward.state, "observed") is not None)
 
 
 def raise_alarms(steward: Steward) -> None:
@@ -47,68 +61,67 @@ def raise_alarms(steward: Steward) -> None:
     steward.audit.add_while_new("sessions", alarms)
 
 
-def _reread(steward: Steward, folders: Collection[str]) -> None:
-    """dsh's New Session button reuses a blank session, so the first use of one owes a sweep too."""
-    blank = {
-        session.folder: session.bytes for session in steward.catalog.at(folders) if session.kind == "blank"
-    }
-    steward.catalog.reread(folders)
-    if used := [
-        session.id for session in steward.catalog.at(blank) if session.bytes != blank[session.folder]
-    ]:
-        last_seen.note_first_use(steward.state, used)
-
-
-def _observe_sessions(steward: Steward, folders: Collection[str] | None, is_first: bool) -> None:
+def _note_arrivals(steward: Steward, folders: Collection[str] | None, is_first: bool) -> None:
     state, catalog = steward.state, steward.catalog
-    if folders is None:
-        present, seen = set(catalog.ids()), set(state.column("SELECT id FROM known"))
-    else:
-        ids = {unescape(folder.partition("/")[2]) for folder in folders}
-        present = set(catalog.with_ids(ids))
-        seen = set(state.column(f"SELECT id FROM known WHERE id {IN_LIST}", each(ids)))
+    ids = None if folders is None else {unescape(folder.partition("/")[2]) for folder in folders}
+    present, seen = set(catalog.ids() if ids is None else catalog.with_ids(ids)), last_seen.ids(state, ids)
     if present == seen:
         return
     # Asked after the catalog, so that a change of ours that it shows is sure to be journaled.
-    ours = _journaled(steward)
-    created = present - seen - ours
-    removed = set() if is_first or unfinished.transaction_ids(steward.home) else seen - present
-    with state.transaction():
+    created = present - seen - _journaled(steward)
+    removed = set() if is_first or unfinished.ids(steward) else seen - present
+    with state.transaction(durable=False):
         if is_first:  # what was there before we started is not news
             times = catalog.creation_times(created)
             old = {each for each in created if times.get(each, 0) < steward.started_at}
-            last_seen.add(state, old, is_creation=False)
+            last_seen.add(state, old, is_new=False)
             created -= old
-        last_seen.add(state, created, is_creation=True)
+        # A subagent child takes no place in the sidebar.
+        children = [key for key, copies in catalog.with_ids(created).items() if copies[0].kind == "subagent"]
+        last_seen.add(state, children, is_new=False)
+        last_seen.add(state, created, is_new=True)
         last_seen.forget(state, removed)
         steward.audit.add(_observed("session.created", created, None, "visible"))
         steward.audit.add(_observed("session.removed", removed, "stored", None))
 
 
-def _observe_registry(steward: Steward, is_first: bool) -> None:
+def _note_use_of_blanks(steward: Steward) -> None:
+    """dsh's New Session button reuses a blank session, so the first use of one is as good as a creation."""
+    state = steward.state
+    now, before = steward.catalog.blank_sizes(), last_seen.blank_sizes(state)
+    if changed := {each: now.get(each) for each in {*now, *before} if now.get(each) != before.get(each)}:
+        with state.transaction(durable=False):
+            last_seen.set_new(state, changed.keys() & before.keys(), True)
+            last_seen.note_blank(state, changed)
+
+
+def _note_marks(steward: Steward, earlier: frozenset[str] | None, *, is_news: bool) -> frozenset[str] | None:
     try:
         archived = Registry.read_sound(steward.home.storages).archived
     except UnknownVersion:
-        return
+        return None
     except UnreadableStorage as error:
         steward.audit.add_while_new("registry", {error.cause: _alarm(None, f"the registry {error.cause}")})
-        return
+        return None
     steward.audit.add_while_new("registry", {})
-    state, noted = steward.state, last_seen.archive_times(steward.state).keys()
-    if archived == noted:
-        return
-    ours = _journaled(steward)
-    hidden = state.column(f"SELECT id FROM known WHERE id {IN_LIST}", each(archived - noted - ours))
-    restored = noted - archived - ours
-    with state.transaction():
-        last_seen.note_archived(state, hidden)
-        last_seen.note_restored(state, restored)
-        steward.audit.add(_observed("session.archived", () if is_first else hidden, "visible", "archived"))
-        steward.audit.add(_observed("session.restored", restored, "archived", "visible"))
+    state = steward.state
+    if earlier is None:
+        differing = archived.symmetric_difference(last_seen.archive_times(state))
+    else:
+        differing = archived ^ earlier
+    if differing := differing - _journaled(steward):
+        noted = last_seen.archived_among(state, differing)
+        hidden, restored = last_seen.ids(state, (differing & archived) - noted), noted - archived
+        with state.transaction(durable=False):
+            last_seen.note_archived(state, hidden)
+            last_seen.note_restored(state, restored)
+            steward.audit.add(_observed("session.archived", hidden if is_news else (), "visible", "archived"))
+            steward.audit.add(_observed("session.restored", restored, "archived", "visible"))
+    return archived
 
 
 def _journaled(steward: Steward) -> set[str]:
-    return {session_id for entry in journal.entries(steward.home).values() for session_id in entry.sessions}
+    return {session_id for entry in journal.entries(steward.state).values() for session_id in entry.sessions}
 
 
 def _observed(event: str, ids: Iterable[str], before: str | None, after: str | None) -> list[Event]:

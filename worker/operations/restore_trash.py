@@ -4,7 +4,7 @@ from pathlib import Path
 
 from dsh_steward.worker.catalog.scan import Depth
 from dsh_steward.worker.core.errors import Refusal
-from dsh_steward.worker.dsh import header, paths
+from dsh_steward.worker.dsh import header, lease, paths
 from dsh_steward.worker.dsh.damage import STORE_FAULTS, Damage, Fault
 from dsh_steward.worker.dsh.log import Log
 from dsh_steward.worker.host.change import Change, Placement
@@ -53,7 +53,7 @@ def _restoration(attempt: Attempt, current: Transaction, entry: TrashEntry, enco
         source = trash.member_path(attempt.home, entry.name, index)
         _require_acceptable(source, member.folder, encodings)
         unit.steps.append(current.build(member.folder, ()))
-        current.copy_into(unit.steps[-1], source)
+        current.copy_into(unit.steps[-1], source, {lease.LOCK_NAME}, may_link=True)
         after = "archived" if member.archived else "visible"
         unit.results.append(
             Result(member.id, "session.undeleted", before="trash", after=after, follower=index > 0)

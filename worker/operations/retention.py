@@ -1,6 +1,7 @@
 """What the timed rules, all off by default, have made due."""
 
 from dsh_steward.worker.core.clock import DAY_MS, now_ms
+from dsh_steward.worker.core.settings import Settings
 from dsh_steward.worker.queries import rules, trash
 from dsh_steward.worker.requests.archiving import Sweep
 from dsh_steward.worker.requests.codec import Request
@@ -9,10 +10,16 @@ from dsh_steward.worker.state import last_seen
 from dsh_steward.worker.steward import Steward
 
 
+def is_on(settings: Settings) -> bool:
+    return _has_idle_rule(settings) or bool(
+        settings.delete_archived_after_days or settings.empty_trash_after_days
+    )
+
+
 def due(steward: Steward) -> list[Request]:
     settings = steward.settings
     requests: list[Request] = []
-    if settings.idle_days or any(limits.idle_days for limits in settings.workspaces.values()):
+    if _has_idle_rule(settings):
         requests.append(Sweep(idle_only=True))
     if settings.delete_archived_after_days and (
         ids := _long_archived(steward, settings.delete_archived_after_days)
@@ -21,6 +28,10 @@ def due(steward: Steward) -> list[Request]:
     if settings.empty_trash_after_days and (ids := _long_deleted(steward, settings.empty_trash_after_days)):
         requests.append(EmptyTrash(ids[: settings.max_removals_per_run], confirm=True))
     return requests
+
+
+def _has_idle_rule(settings: Settings) -> bool:
+    return bool(settings.idle_days or any(limits.idle_days for limits in settings.workspaces.values()))
 
 
 def _long_archived(steward: Steward, days: float) -> list[str]:

@@ -1,14 +1,14 @@
 """Archives what is over each group's limit. Gathers the facts for `sweep_plan` and applies its answer."""
 
-import os
 import time
-from collections.abc import Callable, Collection, Mapping
-from functools import cache
+from collections.abc import Collection
+from typing import Literal
 
 import msgspec
+from msgspec import Struct
 
 from dsh_steward.worker.catalog.session import Session
-from dsh_steward.worker.core.clock import SECOND_MS, now_ms
+from dsh_steward.worker.core.clock import DAY_MS, SECOND_MS, now_ms
 from dsh_steward.worker.core.errors import Contended, Refusal
 from dsh_steward.worker.core.settings import WorkspaceLimits
 from dsh_steward.worker.dsh import lease, schedule
@@ -16,10 +16,13 @@ from dsh_steward.worker.dsh.registry import Registry
 from dsh_steward.worker.host.link import Bridge
 from dsh_steward.worker.operations import archive, observe, sweep_plan
 from dsh_steward.worker.operations.dispatch import operation
-from dsh_steward.worker.operations.sweep_plan import Limits, Seat
-from dsh_steward.worker.queries import naming
+from dsh_steward.worker.operations.sweep_plan import Limits, Member
+from dsh_steward.worker.queries import groups
+from dsh_steward.worker.queries.filters import UNGROUPED
+from dsh_steward.worker.queries.groups import Group
 from dsh_steward.worker.requests.archiving import Sweep
-from dsh_steward.worker.state import last_seen
+from dsh_steward.worker.state import last_seen, sweeps
+from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.transaction.attempt import Attempt
 
 JUST_CREATED_MS = 2 * SECOND_MS
@@ -29,108 +32,145 @@ ATTACH_POLL_SECONDS = 0.005
 AUTOMATIC_CAUSE = "session-created"
 
 
+class Foreseen(Struct):
+    id: str
+    title: str | None
+    reason: str
+    when: Literal["now", "next"]  # "next": when a session is created in its workspace
+
+
 @operation
 def sweep(attempt: Attempt, request: Sweep) -> None:
     with attempt.alone("sweep"):
-        if attempt.dry_run:
-            attempt.catalog.refresh()
-        else:
-            observe.observe(attempt.steward)
-        sessions = [session for session in attempt.catalog.sessions() if _may_count(session)]
-        registry = _after_attaching(attempt, sessions)
-        reasons = _plan(attempt, request, sessions, registry)
-        if not reasons:
-            return
-        with attempt.locked(reasons):
-            _require_unchanged(attempt, [session for session in sessions if session.id in reasons])
-            stayed = archive.hide(attempt, registry, reasons, only_if_closed=True)
-        if stayed:  # opened or pinned in the last instant, so others must go in their place
-            attempt.follow_with(msgspec.structs.replace(request, keep=[*request.keep, *stayed]))
+        try:
+            _sweep(attempt, request)
+        except Refusal as refusal:
+            if not attempt.dry_run:
+                sweeps.note(attempt.steward.state, attempt.job, str(refusal))
+            raise
+        if not attempt.dry_run:
+            sweeps.note(attempt.steward.state, attempt.job, None)
 
 
-def _plan(attempt: Attempt, request: Sweep, sessions: list[Session], registry: Registry) -> Mapping[str, str]:
-    now = now_ms()
-    state = attempt.steward.state
-    triggers = last_seen.recent_creations(state) if attempt.cause == AUTOMATIC_CAUSE else set()
-    stays = {
-        *_open_sessions(attempt),
-        *registry.pinned,
-        *schedule.scheduled_sessions(attempt.home.storages),
-        *request.keep,
-    }
-    touched = last_seen.touch_times(state)
-    if attempt.dry_run:  # what `observe` would have noted
-        touched |= dict.fromkeys(last_seen.archive_times(state).keys() - registry.archived, now)
-    group_of = _grouping(registry)
-    seats, folders = [], {}
-    for session in sessions:
-        if session.id in registry.archived:
-            continue
-        age = now - (session.created_at or 0)
-        if -SECOND_MS < age < (TRIGGER_GRACE_MS if session.id in triggers else JUST_CREATED_MS):
-            if _awaits_workspace(session, registry, now):
-                continue  # its own sweep follows, once dsh has attached it
-            stays.add(session.id)
-        if session.kind != "blank" or session.id in stays:
-            active_at = max(session.last_active or 0, touched.get(session.id, 0))
-            seats.append(Seat(active_at, session.id, group_of(session)))
-            folders[session.id] = session.folder
-
-    def must_stay(session_id: str) -> bool:
-        return session_id in stays or (
-            not attempt.dry_run and lease.is_held(attempt.home.sessions, folders[session_id])
-        )
-
-    return sweep_plan.plan(seats, _limits(attempt, request, registry), must_stay, now)
+def preview(steward: Steward, request: Sweep) -> list[Foreseen]:
+    """What a sweep would archive, and what would then make room for one more session in each group."""
+    facts = _Facts(steward, request, is_preview=True)
+    now, then = facts.plan(), facts.plan(for_new_session=True)
+    return [
+        Foreseen(key, facts.sessions[key].title, reason, "now" if key in now else "next")
+        for key, reason in (then | now).items()
+    ]
 
 
-def _may_count(session: Session) -> bool:
-    return session.kind != "subagent" and session.fault is None
+def _sweep(attempt: Attempt, request: Sweep) -> None:
+    facts = _Facts(attempt.steward, request, is_preview=attempt.dry_run)
+    if not (reasons := facts.plan()):
+        return
+    with attempt.locked(reasons):
+        # Another job may have moved one between the plan and the lock.
+        if len(attempt.catalog.at(facts.sessions[key].folder for key in reasons)) != len(reasons):
+            raise Contended("a session moved during the sweep")
+        registry = attempt.registry()
+        reasons = {key: reason for key, reason in reasons.items() if key not in registry.archived}
+        stayed = archive.hide(attempt, registry, reasons, only_if_closed=True)
+    if stayed:  # taken into use in the last instant, so others must go in their place
+        attempt.follow_with(msgspec.structs.replace(request, keep=[*request.keep, *stayed]))
 
 
-def _open_sessions(attempt: Attempt) -> Collection[str]:
-    if attempt.dry_run:
-        return attempt.steward.host.presence().open
-    route = attempt.steward.host.route()
-    return route.greeting.open if isinstance(route, Bridge) else ()
+class _Facts:
+    """One look at the groups that a sweep covers. A preview changes nothing, and never waits."""
 
+    def __init__(self, steward: Steward, request: Sweep, *, is_preview: bool) -> None:
+        self._steward, self._request, self._is_preview = steward, request, is_preview
+        if problem := steward.settings_problem:
+            raise Refusal(f"nothing is swept, because the settings cannot be read: {problem}")
+        if is_preview:
+            steward.catalog.refresh()
+        elif not request.created:
+            observe.observe(steward)
+        self._registry = self._after_attaching()
+        named = steward.settings.workspaces if request.workspaces is None else request.workspaces
+        self._own_limits = groups.own_limits(self._registry, named)
+        self._groups = groups.visible(steward.catalog, self._registry, self._scope())
+        self.sessions = {session.id: session for members in self._groups.values() for session in members}
+        self._now = now_ms()
+        self._spared = self._spared_ids()
+        self._loaded, in_use = self._in_dsh()
+        self._staying = {
+            *in_use,
+            *self._registry.pinned,
+            *schedule.scheduled_sessions(steward.home.storages),
+            *request.keep,
+            *(key for key, session in self.sessions.items() if self._is_just_created(session)),
+        }
 
-def _awaits_workspace(session: Session, registry: Registry, now: int) -> bool:
-    """dsh writes a new log first and attaches the session a moment later."""
-    is_new = abs(now - (session.created_at or 0)) < JUST_CREATED_MS
-    return is_new and session.cwd in registry.workspace_at and session.id not in registry.workspace_of
+    def plan(self, *, for_new_session: bool = False) -> dict[str, str]:
+        reasons: dict[str, str] = {}
+        for group, sessions in self._groups.items():
+            if limits := self._limits(group):
+                counted = list(filter(self._counts, sessions))
+                # dsh's New Session button takes a blank session if it has one.
+                is_reused = any(session.kind == "blank" for session in counted)
+                members = [Member(session.last_active or 0, session.id) for session in counted]
+                free_places = int(for_new_session and not is_reused)
+                reasons |= sweep_plan.plan(members, limits, self._must_stay, self._now, free_places)
+        return reasons
 
+    def _counts(self, session: Session) -> bool:
+        """The sidebar hides a blank session unless it is on screen."""
+        if session.id in self._spared or _awaits_workspace(session, self._registry):
+            return False
+        return session.kind != "blank" or session.id in self._staying
 
-def _after_attaching(attempt: Attempt, sessions: list[Session]) -> Registry:
-    """Counted too early, a new session would take a seat in the wrong group."""
-    while True:
-        registry, now = attempt.registry(), now_ms()
-        sessions = [session for session in sessions if _awaits_workspace(session, registry, now)]
-        if not sessions:
-            return registry
-        time.sleep(ATTACH_POLL_SECONDS)
+    def _must_stay(self, session_id: str) -> bool:
+        """A lease that no bridge accounts for is held by a dsh that cannot be asked what it shows."""
+        if session_id in self._staying:
+            return True
+        if self._is_preview or session_id in self._loaded:  # a probe can fail a user's prompt
+            return False
+        return lease.is_held(self._steward.home.sessions, self.sessions[session_id].folder)
 
+    def _is_just_created(self, session: Session) -> bool:
+        span = TRIGGER_GRACE_MS if session.id in self._request.created else JUST_CREATED_MS
+        return -SECOND_MS < self._now - (session.created_at or 0) < span
 
-def _grouping(registry: Registry) -> Callable[[Session], str | None]:
-    """A group is named by its workspace's path."""
-    if registry.initialized:
-        return lambda session: registry.path_of(session.id)
+    def _in_dsh(self) -> tuple[Collection[str], Collection[str]]:
+        """The sessions that a bridged dsh has loaded, and those that are in use."""
+        host = self._steward.host
+        if not self._is_preview and not isinstance(host.route(), Bridge) and not host.bridges():
+            return (), ()
+        return {each for bridge in host.bridges() for each in bridge.greeting.open}, host.in_use()
 
-    @cache
-    def future_workspace(cwd: str | None) -> str | None:
-        """dsh will group by `cwd` at its next start."""
-        return os.path.realpath(cwd) if cwd and os.path.isdir(cwd) else None
+    def _spared_ids(self) -> set[str]:
+        days = self._steward.settings.spare_days
+        if not days:
+            return set()
+        # One that is visible, and was archived when last seen, has been restored in dsh just now.
+        restored = last_seen.archived_among(self._steward.state, self.sessions)
+        return last_seen.spared_since(self._steward.state, self._now - days * DAY_MS) | restored
 
-    return lambda session: registry.path_of(session.id) or future_workspace(session.cwd)
+    def _scope(self) -> set[Group] | None:
+        if name := self._request.workspace:
+            return {None if name == UNGROUPED else groups.workspace_path(self._registry, name)}
+        if self._request.created:
+            return set(map(groups.grouping(self._registry), self._created()))
+        return None
 
+    def _created(self) -> list[Session]:
+        return [copies[0] for copies in self._steward.catalog.with_ids(self._request.created).values()]
 
-def _limits(attempt: Attempt, request: Sweep, registry: Registry) -> Callable[[str | None], Limits | None]:
-    settings = attempt.steward.settings
-    named = settings.workspaces if request.workspaces is None else request.workspaces
-    by_path = {_workspace_path(registry, name): limits for name, limits in named.items()}
+    def _after_attaching(self) -> Registry:
+        """Counted too early, a new session would take a place in the wrong group."""
+        created = self._created()
+        while True:
+            registry = Registry.read_sound(self._steward.home.storages)
+            if not any(_awaits_workspace(session, registry) for session in created):
+                return registry
+            time.sleep(ATTACH_POLL_SECONDS)
 
-    def limits_for(group: str | None) -> Limits | None:
-        own = by_path.get(group or "", WorkspaceLimits())
+    def _limits(self, group: Group) -> Limits | None:
+        request, settings = self._request, self._steward.settings
+        own = self._own_limits.get(group, WorkspaceLimits())
         if own.exclude:
             return None
         return Limits(
@@ -139,22 +179,8 @@ def _limits(attempt: Attempt, request: Sweep, registry: Registry) -> Callable[[s
             own.idle_days or request.idle_days or settings.idle_days,
         )
 
-    return limits_for
 
-
-def _workspace_path(registry: Registry, name: str) -> str:
-    """A misspelt name stops the sweep, or it would hide what the user meant to leave out."""
-    try:
-        path = naming.place_named(registry, os.path.expanduser(name))
-        if path not in registry.workspace_at and not os.path.isdir(path):
-            raise Refusal(f"there is no workspace at {path}")
-    except Refusal as refusal:
-        raise Refusal(f"nothing was swept, because of the settings under [workspaces]: {refusal}") from None
-    return path
-
-
-def _require_unchanged(attempt: Attempt, sessions: list[Session]) -> None:
-    """Another job may have moved one between the plan and the lock."""
-    folders = {session.folder for session in sessions}
-    if len(attempt.catalog.at(folders)) != len(folders):
-        raise Contended("a session moved during the sweep")
+def _awaits_workspace(session: Session, registry: Registry) -> bool:
+    """dsh writes a new log first and attaches the session a moment later."""
+    is_new = abs(now_ms() - (session.created_at or 0)) < JUST_CREATED_MS
+    return is_new and session.cwd in registry.workspace_at and session.id not in registry.workspace_of

@@ -1,7 +1,6 @@
 """The sweep's rule, as a pure function."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from dsh_steward.worker.core.clock import DAY_MS
@@ -13,39 +12,32 @@ class Limits(NamedTuple):
     idle_days: float | None
 
 
-class Seat(NamedTuple):
+class Member(NamedTuple):
     """A session that counts towards its group's limit."""
 
     active_at: int
     id: str
-    group: str | None  # None for the ungrouped
 
 
 def plan(
-    seats: Iterable[Seat],
-    limits_for: Callable[[str | None], Limits | None],
+    members: Iterable[Member],
+    limits: Limits,
     must_stay: Callable[[str], bool],
     now: int,
-) -> Mapping[str, str]:
-    """The reason for each session to archive. `must_stay` is asked only of those that would go."""
-    groups: defaultdict[str | None, list[Seat]] = defaultdict(list)
-    for seat in seats:
-        groups[seat.group].append(seat)
-    reasons = {}
-    for group, members in groups.items():
-        limits = limits_for(group)
-        if limits is None:
-            continue
-        excess = 0 if limits.max_sessions is None else len(members) - limits.max_sessions
-        for seat in sorted(members):  # the expired are the oldest, so they come first
-            age_days = (now - seat.active_at) / DAY_MS
-            if excess > 0:
-                reason = "expired" if age_days > limits.max_age_days else "over-limit"
-            elif limits.idle_days is not None and age_days > limits.idle_days:
-                reason = "idle"
-            else:
-                break
-            if not must_stay(seat.id):
-                reasons[seat.id] = reason
-                excess -= 1
+    free_places: int = 0,
+) -> dict[str, str]:
+    """The reason for each member to archive. `must_stay` is asked only of those that would go."""
+    oldest_first, reasons = sorted(members), {}
+    excess = 0 if limits.max_sessions is None else len(oldest_first) + free_places - limits.max_sessions
+    for member in oldest_first:
+        age_days = (now - member.active_at) / DAY_MS
+        if excess > 0:
+            reason = "expired" if age_days > limits.max_age_days else "over-limit"
+        elif limits.idle_days is not None and age_days > limits.idle_days:
+            reason = "idle"
+        else:
+            break
+        if not must_stay(member.id):
+            reasons[member.id] = reason
+            excess -= 1
     return reasons

@@ -5,10 +5,12 @@ from collections.abc import Iterable
 
 from dsh_steward.worker.catalog.catalog import Catalog
 from dsh_steward.worker.catalog.session import Session
+from dsh_steward.worker.core import system
 from dsh_steward.worker.core.database import Database
 from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.dsh.paths import is_windows_path, project_path
 from dsh_steward.worker.dsh.registry import Registry
+from dsh_steward.worker.state import jobs
 
 ID_PREFIX = "session-"
 
@@ -72,8 +74,9 @@ def place_named(registry: Registry, name: str) -> str:
     """The path meant by an absolute path, or by a workspace's id or title. It need not exist."""
     if is_windows_path(name):
         return project_path(name)
+    name = os.path.expanduser(name)
     if os.path.isabs(name):
-        return name if name in registry.workspace_at else os.path.realpath(name)
+        return name if name in registry.workspace_at else system.real_path(name)
     if name in registry.workspaces:
         return registry.workspaces[name].path
     titled = [workspace.path for workspace in registry.workspaces.values() if workspace.title == name]
@@ -89,12 +92,8 @@ def directory_named(registry: Registry, name: str) -> str:
     path = place_named(registry, name)
     if not (os.path.isabs(path) and os.path.isdir(path)):
         raise Refusal(f"{path} is not an existing directory")
-    return os.path.realpath(path)
+    return system.real_path(path)
 
 
 def job_named(state: Database, name: str) -> str:
-    query = "SELECT id FROM jobs WHERE id >= ?1 AND id < ?1 || char(1114111) ORDER BY id LIMIT 2"
-    found: list[str] = state.column(query, name) if name else []
-    if name not in found and len(found) != 1:
-        raise Refusal(f"{name!r} begins {'more than one' if found else 'no'} job's id")
-    return found[0]
+    return jobs.named(state, name).id

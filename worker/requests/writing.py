@@ -32,6 +32,7 @@ class New(Base, frozen=True, tag="new"):
     preset: Name | None = None
     first_message: Annotated[str, Meta(min_length=1, max_length=1_000_000)] | None = None
     blank: bool = False  # as dsh makes one: hidden in the sidebar until its first prompt
+    like: Name | None = None  # a session whose preset it takes, and whose permission it never exceeds
 
 
 class Rename(Base, frozen=True, tag="rename"):

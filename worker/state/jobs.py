@@ -10,6 +10,7 @@ from dsh_steward.worker.core.errors import Refusal
 DEAD_LETTER = "dead_letter"
 AUTOMATIC_CAUSES = ("session-created", "file-changed", "timer")
 
+Needs = Literal["all", "any", "none"]  # of its sessions, for a task to start
 JobState = Literal["queued", "running", "waiting", "done", "refused", "failed", "cancelled", "expired"]
 
 UNEVENTFUL = (
@@ -78,9 +79,13 @@ def unfinished(state: Database) -> list[Job]:
     return [Job(*row) for row in state.rows(query)]
 
 
-def has_unfinished(state: Database, request: str, cause: str) -> bool:
-    query = "SELECT 1 FROM tasks CROSS JOIN jobs ON jobs.id = job WHERE cause = ? AND jobs.request = ? LIMIT 1"
-    return state.value(query, cause, request) is not None
+def has_unfinished(state: Database, kind: str, cause: str, request: str | None) -> bool:
+    """With no `request`, any of that kind counts."""
+    query = "SELECT 1 FROM tasks CROSS JOIN jobs ON jobs.id = job WHERE jobs.kind = ? AND cause = ?"
+    return (
+        state.value(f"{query} AND jobs.request = ifnull(?, jobs.request) LIMIT 1", kind, cause, request)
+        is not None
+    )
 
 
 def stored_request(state: Database, job_id: str) -> tuple[str, int]:

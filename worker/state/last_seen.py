@@ -1,72 +1,73 @@
-"""Each session as it was last seen: when it was archived, and when it was last brought back."""
+"""Each session as it was last seen, to tell what has changed outside this tool."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from dsh_steward.worker.core.clock import now_ms
 from dsh_steward.worker.core.database import IN_LIST, Database, each
-from dsh_steward.worker.host.change import Change
-
-# The values of `unswept`, which keep a creation from being missed or swept away.
-_SWEPT, AWAITS_SWEEP, _IN_SWEEP = 0, 1, 2
 
 
-def note_change(state: Database, change: Change, left_out: Collection[str], created: Collection[str]) -> None:
-    add(state, created, is_creation=True)
-    touch(state, [placement.id for placement in change.place])
-    note_archived(state, [session_id for session_id in change.archive if session_id not in left_out])
-    note_restored(state, change.restore)
-    forget(state, change.forget)
+def ids(state: Database, among: Collection[str] | None = None) -> set[str]:
+    if among is None:
+        return set(state.column("SELECT id FROM last_seen"))
+    return set(state.column(f"SELECT id FROM last_seen WHERE id {IN_LIST}", each(among)))
 
 
-def add(state: Database, ids: Collection[str], *, is_creation: bool) -> None:
-    rows = [(session_id, AWAITS_SWEEP if is_creation else _SWEPT) for session_id in ids]
-    state.run_many("INSERT OR IGNORE INTO known (id, unswept) VALUES (?, ?)", rows)
+def add(state: Database, ids: Collection[str], *, is_new: bool) -> None:
+    state.run(
+        "INSERT OR IGNORE INTO last_seen (id, is_new) SELECT value, ? FROM json_each(?)", is_new, each(ids)
+    )
 
 
-def note_first_use(state: Database, ids: Collection[str]) -> None:
-    state.run(f"UPDATE known SET unswept = ? WHERE id {IN_LIST}", AWAITS_SWEEP, each(ids))
+def forget(state: Database, ids: Collection[str]) -> None:
+    state.run(f"DELETE FROM last_seen WHERE id {IN_LIST}", each(ids))
 
 
-def touch(state: Database, ids: Collection[str]) -> None:
-    _set(state, ids, "touched_at", now_ms())
+def new_ids(state: Database) -> list[str]:
+    """Those whose creation has not led to a sweep yet."""
+    return state.column("SELECT id FROM last_seen WHERE is_new")
+
+
+def set_new(state: Database, ids: Collection[str], is_new: bool) -> None:
+    state.run(f"UPDATE last_seen SET is_new = ? WHERE id {IN_LIST}", is_new, each(ids))
+
+
+def blank_sizes(state: Database) -> dict[str, int]:
+    return dict(state.rows("SELECT id, blank_bytes FROM last_seen WHERE blank_bytes IS NOT NULL"))
+
+
+def note_blank(state: Database, sizes: Mapping[str, int | None]) -> None:
+    state.run_many("UPDATE last_seen SET blank_bytes = ?2 WHERE id = ?1", sizes.items())
+
+
+def archive_times(state: Database) -> dict[str, int]:
+    return dict(state.rows("SELECT id, archived_at FROM last_seen WHERE archived_at IS NOT NULL"))
+
+
+def archived_among(state: Database, ids: Collection[str]) -> set[str]:
+    return set(
+        state.column(f"SELECT id FROM last_seen WHERE id {IN_LIST} AND +archived_at NOT NULL", each(ids))
+    )
 
 
 def note_archived(state: Database, ids: Collection[str]) -> None:
     _set(state, ids, "archived_at", now_ms())
+    _set(state, ids, "spared_at", None)
 
 
 def note_restored(state: Database, ids: Collection[str]) -> None:
     _set(state, ids, "archived_at", None)
-    touch(state, ids)
+    spare(state, ids)
 
 
-def forget(state: Database, ids: Collection[str]) -> None:
-    state.run(f"DELETE FROM known WHERE id {IN_LIST}", each(ids))
+def spare(state: Database, ids: Collection[str]) -> None:
+    _set(state, ids, "spared_at", now_ms())
 
 
-def archive_times(state: Database) -> dict[str, int]:
-    return dict(state.rows("SELECT id, archived_at FROM known WHERE archived_at IS NOT NULL"))
-
-
-def touch_times(state: Database) -> dict[str, int]:
-    return dict(state.rows("SELECT id, touched_at FROM known WHERE touched_at IS NOT NULL"))
-
-
-def recent_creations(state: Database) -> set[str]:
-    return set(state.column("SELECT id FROM known WHERE unswept"))
-
-
-def owes_sweep(state: Database) -> bool:
-    return state.value("SELECT 1 FROM known WHERE unswept AND unswept = ? LIMIT 1", AWAITS_SWEEP) is not None
-
-
-def hand_to_sweep(state: Database) -> None:
-    """Call in the transaction that submits the sweep."""
-    state.run(
-        "UPDATE known SET unswept = iif(unswept = ?, ?, ?) WHERE unswept", AWAITS_SWEEP, _IN_SWEEP, _SWEPT
-    )
+def spared_since(state: Database, moment: float) -> set[str]:
+    return set(state.column("SELECT id FROM last_seen WHERE spared_at > ?", moment))
 
 
 def _set(state: Database, ids: Collection[str], column: str, value: int | None) -> None:
-    upsert = f"INSERT INTO known (id, {column}) VALUES (?1, ?2) ON CONFLICT (id) DO UPDATE SET {column} = ?2"
-    state.run_many(upsert, [(session_id, value) for session_id in ids])
+    if ids:
+        upsert = f"INSERT INTO last_seen (id, {column}) SELECT value, ?1 FROM json_each(?2) WHERE true"
+        state.run(f"{upsert} ON CONFLICT (id) DO UPDATE SET {column} = ?1", value, each(ids))

@@ -1,12 +1,10 @@
 """The SQL behind `jobs/queue.py`, which alone may import it. A job ends when its last task is removed."""
 
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from dsh_steward.worker.core.database import IN_LIST, Database, each
-from dsh_steward.worker.state.jobs import DEAD_LETTER, UNEVENTFUL
-
-Needs = Literal["all", "any", "none"]
+from dsh_steward.worker.state.jobs import DEAD_LETTER, UNEVENTFUL, Needs
 
 _OWN = "SELECT 1 FROM task_sessions AS own WHERE own.task = tasks.id"
 _EARLIER = "task_sessions AS earlier WHERE earlier.session = own.session AND earlier.position < own.position"
@@ -58,6 +56,7 @@ class StoredTask(NamedTuple):
     cause: str
     created_at: int
     cancelled: bool
+    closes_terminals: bool
 
 
 def add_job(
@@ -79,7 +78,8 @@ def add(state: Database, job: str, position: int | None, task: NewTask) -> int:
     if position is None:
         position = state.value("SELECT ifnull(max(position), 0) + 1 FROM tasks")
     task_id: int = state.value(
-        "INSERT INTO tasks (job, position, kind, request, request_version, needs, is_last, due_at, waiting_for)"
+        "INSERT INTO tasks"
+        " (job, position, kind, request, request_version, needs, is_last, due_at, waiting_for)"
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
         *(job, position, task.kind, task.request, task.request_version, task.needs),
         *(task.is_last, task.due_at, task.waiting_for),
@@ -96,7 +96,7 @@ def ready(state: Database, moment: Moment) -> list[Ready]:
 
 def if_ready(state: Database, task: int, moment: Moment) -> StoredTask | None:
     columns = "tasks.id, tasks.request, tasks.request_version, position, needs, starts, waiting_for"
-    columns += ", job, jobs.kind, cause, created_at, cancelled"
+    columns += ", job, jobs.kind, cause, created_at, cancelled, closes_terminals"
     rows = state.rows(f"SELECT {columns} {_READY} AND tasks.id = ?4", *moment, task)
     return StoredTask(*rows[0]) if rows else None
 
@@ -107,7 +107,9 @@ def next_due(state: Database, now: int) -> int | None:
 
 
 def sessions_behind_others(state: Database, task: int) -> dict[str, str]:
-    query = f"SELECT name, session FROM task_sessions AS own WHERE task = ? AND EXISTS (SELECT 1 FROM {_EARLIER})"
+    query = (
+        f"SELECT name, session FROM task_sessions AS own WHERE task = ? AND EXISTS (SELECT 1 FROM {_EARLIER})"
+    )
     return dict(state.rows(query, task))
 
 
@@ -160,6 +162,10 @@ def cancel_job(state: Database, job: str) -> None:
     state.run("UPDATE tasks SET due_at = 1, waiting_for = NULL WHERE job = ?", job)
 
 
+def let_close_terminals(state: Database, job: str) -> None:
+    state.run("UPDATE jobs SET closes_terminals = 1 WHERE id = ?", job)
+
+
 def note_stop(state: Database, job: str, outcome: str, error: str) -> None:
     state.run("UPDATE jobs SET stopped_as = ?, error = ? WHERE id = ?", outcome, error, job)
 
@@ -182,15 +188,17 @@ def how_it_went(state: Database, job: str) -> tuple[set[str], str | None, str | 
 
 def end_job(state: Database, job: str, outcome: str, now: int) -> None:
     """Only a retry needs the request, which may hold a title or a first message."""
-    update = "UPDATE jobs SET outcome = ?1, finished_at = ?2, request = iif(?1 = 'done', '', request) WHERE id = ?3"
-    state.run(update, outcome, now, job)
+    changes = "outcome = ?1, finished_at = ?2, request = iif(?1 = 'done', '', request)"
+    state.run(f"UPDATE jobs SET {changes} WHERE id = ?3", outcome, now, job)
 
 
 def prune(state: Database, before: int, uneventful_before: int, routine_count: int) -> None:
     """Of routine jobs, which cannot be undone, only the latest `routine_count` of each sort stay."""
     ended = "SELECT id FROM jobs WHERE finished_at NOT NULL AND"
     surplus = "ORDER BY finished_at DESC LIMIT -1 OFFSET ?"
-    ids = state.column(f"{ended} (finished_at < ? OR (finished_at < ? AND {UNEVENTFUL}))", before, uneventful_before)
+    ids = state.column(
+        f"{ended} (finished_at < ? OR (finished_at < ? AND {UNEVENTFUL}))", before, uneventful_before
+    )
     for routine in ("cause = 'file-changed'", f"kind = '{DEAD_LETTER}'", UNEVENTFUL):
         ids += state.column(f"{ended} {routine} {surplus}", routine_count)
     if ids:

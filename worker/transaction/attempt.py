@@ -9,13 +9,15 @@ from typing import Protocol
 from dsh_steward.worker.catalog.session import Session
 from dsh_steward.worker.core.errors import Contended, MustWait, Refusal
 from dsh_steward.worker.dsh.registry import Registry
+from dsh_steward.worker.host.link import Bridge
 from dsh_steward.worker.queries import naming, trash
 from dsh_steward.worker.queries.trash import TrashEntry
-from dsh_steward.worker.requests.codec import Task
+from dsh_steward.worker.requests.codec import FollowUp, Task
 from dsh_steward.worker.state import results
 from dsh_steward.worker.state.results import Result
 from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.transaction import journal, recovery, reporting
+from dsh_steward.worker.transaction.staging import Staging
 
 
 class Locks(Protocol):
@@ -42,7 +44,8 @@ class Attempt:
         self.locks = locks
         self.dry_run = locks is None
         self.preview: list[Result] = []
-        self.follow_ups: list[tuple[Task, str | None]] = []
+        self.follow_ups: list[FollowUp] = []
+        self.closes_terminals = False
 
     def record(self, outcomes: Iterable[Result]) -> None:
         if self.dry_run:
@@ -68,7 +71,16 @@ class Attempt:
 
     def follow_with(self, task: Task, waiting_for: str | None = None) -> None:
         """Add a task to the job, for any actor to take once this one has ended."""
-        self.follow_ups.append((task, waiting_for))
+        self.follow_ups.append(FollowUp(task, waiting_for))
+
+    def finish_with(self, task: Task) -> None:
+        """Add a task that runs once every other task of the job has ended."""
+        self.follow_ups.append(FollowUp(task, is_last=True))
+
+    def close_in_dsh(self, ids: Collection[str]) -> dict[str, str]:
+        """Close the idle ones, and return what each of the others is occupied with."""
+        route = self.steward.host.route_for_rehoming()
+        return route.close(ids, terminals_too=self.closes_terminals) if isinstance(route, Bridge) else {}
 
     def without_result(self, ids: Iterable[str]) -> list[str]:
         """An earlier attempt, or the recovery of one, may have dealt with some."""
@@ -92,14 +104,13 @@ class Attempt:
             name: [name] if name in by_id else naming.matching(name, by_id)
             for name in self.without_result(names)
         }
+        missing = "it is not in the trash"
+        if not all(found.values()) and (unread := trash.unreadable(self.home)):
+            missing += f", unless in {min(unread)}, which {unread[min(unread)]}"
         self.reject(
             (
                 name,
-                Refusal(
-                    f"it begins the id of {len(ids)} sessions in the trash"
-                    if ids
-                    else "it is not in the trash"
-                ),
+                Refusal(f"it begins the id of {len(ids)} sessions in the trash" if ids else missing),
             )
             for name, ids in found.items()
             if len(ids) != 1
@@ -136,12 +147,16 @@ class Attempt:
             yield
             return
         with self.locks.hold([f"session:{session_id}" for session_id in ids]):
+            self.steward.require_same_roots()
             self.finish_earlier(ids)  # the last holder may have died with one of them half done
             yield
 
     def finish_earlier(self, ids: Collection[str] = ()) -> None:
         """Raises unless every earlier transaction of this task, and on these sessions, has ended."""
         stuck = recovery.recover(self.steward)
-        for entry in journal.entries(self.home).values():
+        for transaction_id, obstacle in stuck.items():
+            if Staging(self.home, transaction_id).has_parked(ids):  # they would seem not to exist
+                raise MustWait(obstacle)
+        for entry in journal.entries(self.steward.state).values():
             if entry.task == self.task or not entry.sessions.isdisjoint(ids):
                 raise MustWait(stuck[entry.id]) if entry.id in stuck else Contended("another job is at work")

@@ -1,6 +1,5 @@
 """Changes the store with one commit point. docs/safety.md has the order, and what a crash leaves."""
 
-import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
@@ -9,7 +8,12 @@ from pathlib import Path
 from dsh_steward.worker.core import durable
 from dsh_steward.worker.core.errors import MustWait, Refusal, StewardError
 from dsh_steward.worker.dsh import lease, writing
+from dsh_steward.worker.dsh.registry import Registry
+from dsh_steward.worker.dsh.storage import UnreadableStorage
 from dsh_steward.worker.dsh.writing import Logs
+from dsh_steward.worker.host.change import Placement
+from dsh_steward.worker.queries import store
+from dsh_steward.worker.state import journal_rows
 from dsh_steward.worker.transaction import completion, journal, recovery
 from dsh_steward.worker.transaction.attempt import Attempt
 from dsh_steward.worker.transaction.journal import Entry, Proof, Step, Unit
@@ -26,8 +30,9 @@ def transaction(attempt: Attempt) -> Iterator["Transaction"]:
         try:
             yield current
         finally:
-            if current.staging.root.exists() and current.id not in journal.entries(attempt.home):
-                recovery.end(attempt.steward, current.id)
+            if current.has_staged and current.id not in journal_rows.ids(attempt.steward.state):
+                with suppress(StewardError, OSError):  # recovery tries again, and says what is in the way
+                    completion.roll_back(attempt.steward, current.staging)
 
 
 def commit_now(attempt: Attempt, units: list[Unit]) -> dict[str, str]:
@@ -45,6 +50,7 @@ class Transaction:
         self._attempt = attempt
         self._held = held
         self._slots = count()
+        self.has_staged = False
 
     def lease(self, folders: Iterable[Path]) -> None:
         """Take dsh's lease on all of them, or on none."""
@@ -53,6 +59,14 @@ class Transaction:
                 for folder in folders:
                     leases.enter_context(lease.holding(folder))
                 self._held.push(leases.pop_all())
+
+    def open_staging(self) -> Path:
+        """The transaction's own folder, which goes with all that is in it."""
+        if not self.has_staged and not self._attempt.dry_run:
+            store.require_in_sight(self._attempt.home)
+            self.has_staged = True
+            self.staging.create()
+        return self.staging.root
 
     def rewrite(self, source: str, target: str, logs: Logs) -> Step:
         """The folder will go to `target` with these logs in place of its own."""
@@ -72,16 +86,12 @@ class Transaction:
                 writing.write_new(durable.make_directory(folder) / str(name), pieces)
         return step
 
-    def copy_into(self, step: Step, source: Path, skip: Collection[str] = ()) -> None:
-        """Add the files of another folder to one that is being built."""
+    def copy_into(
+        self, step: Step, source: Path, skip: Collection[str] = (), *, may_link: bool = False
+    ) -> None:
+        """Add the files of another folder to one that is being built. Link only those of one that will go."""
         if not self._attempt.dry_run:
-            shutil.copytree(
-                source,
-                self.staging.folder_path(step),
-                symlinks=True,
-                ignore=lambda folder, _: skip if folder == str(source) else (),
-                dirs_exist_ok=True,
-            )
+            durable.copy_tree(source, Path(self.staging.folder_path(step)), skip, may_link=may_link)
 
     def shelve(self, source: str, shelf: Path) -> Step:
         """The folder will leave the store for the trash or the quarantine."""
@@ -97,13 +107,17 @@ class Transaction:
         has_steps = any(unit.steps for unit in units)
         with ExitStack() as renaming:
             if has_steps:
+                self._save_members(units)
                 renaming.enter_context(attempt.catalog.exclusive())
                 units = self._parked(units)
             if not units:
                 return {}
             entry = self._entry(units)
+            if entry.steps:
+                self.staging.prepare(entry)
             attempt.locks.confirm()
-            journal.commit(attempt.home, entry)
+            journal.commit(attempt.steward.state, entry)
+            self.has_staged &= not entry.steps  # from here on, completing it removes the folder
             with completion.after_commit(attempt.steward, entry):
                 completion.publish(attempt.steward, entry)
                 renaming.close()
@@ -114,17 +128,27 @@ class Transaction:
         assert self._attempt.locks
         entry = self._entry([unit], proof)
         self._attempt.locks.confirm()
-        journal.commit(self._attempt.home, entry)
+        steward = self._attempt.steward
+        journal.commit(steward.state, entry)
+        failure: Exception = StewardError("the event was not written")
         try:
             write()
-        except Exception:
-            with suppress(StewardError):  # with dsh silent, the entry waits for a later look
-                recovery.end(self._attempt.steward, self.id)
-            if self._attempt.without_result([proof.session]):
-                raise
-            return
-        with completion.after_commit(self._attempt.steward, entry):
-            completion.settle(self._attempt.steward, entry)
+        except Exception as error:  # it may have landed all the same, or may yet
+            failure = error
+        with completion.after_commit(steward, entry):
+            if recovery.was_written(steward, proof):
+                completion.settle(steward, entry)
+                return
+        journal.clear(steward.state, entry)
+        raise failure
+
+    def _save_members(self, units: list[Unit]) -> None:
+        if ids := [
+            each.id for unit in units if any(step.source for step in unit.steps) for each in unit.results
+        ]:
+            with suppress(UnreadableStorage):  # as during a repair; no dsh starts on that
+                registry = Registry.read(self._attempt.home.storages)
+                self.staging.save_members([Placement(each, registry.path_of(each)) for each in ids])
 
     def _parked(self, units: list[Unit]) -> list[Unit]:
         parked = []
@@ -133,8 +157,9 @@ class Transaction:
                 self.staging.park(unit.steps)
                 parked.append(unit)
             except (Refusal, MustWait, OSError) as error:
+                if self.staging.holds_original(unit.steps):
+                    raise  # only going back as a whole is safe
                 self._attempt.reject([(unit.results[0].id, error)])
-        self.staging.sync_parked(step for unit in parked for step in unit.steps)
         return parked
 
     def _entry(self, units: list[Unit], proof: Proof | None = None) -> Entry:
@@ -142,7 +167,5 @@ class Transaction:
         return Entry(1, self.id, attempt.job, attempt.task, attempt.cause, attempt.action, units, proof)
 
     def _next_slot(self) -> int:
-        slot = next(self._slots)
-        if slot == 0 and not self._attempt.dry_run:
-            durable.make_directory(self.staging.root)
-        return slot
+        self.open_staging()
+        return next(self._slots)

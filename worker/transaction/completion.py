@@ -3,14 +3,17 @@
 import sqlite3
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 import msgspec
 
+from dsh_steward.worker.catalog.scan import Depth
+from dsh_steward.worker.catalog.session import Session
 from dsh_steward.worker.core import durable
 from dsh_steward.worker.core.errors import MustWait, Refusal, describe
 from dsh_steward.worker.dsh import projections
+from dsh_steward.worker.dsh.projections import Label
 from dsh_steward.worker.dsh.registry import Registry
 from dsh_steward.worker.host.change import Change, Placement
 from dsh_steward.worker.state import last_seen, results
@@ -20,11 +23,14 @@ from dsh_steward.worker.transaction import journal, reporting
 from dsh_steward.worker.transaction.journal import Entry
 from dsh_steward.worker.transaction.staging import Staging
 
+# The user has picked these sessions out, unlike a whole project's, so sweeps leave them for a time.
+_SPARING_ACTIONS = ("move", "relocate")
 _OCCUPATIONS = {
     "turn": "a turn is running in it",
     "job": "it has a background job",
     "subagent": "a subagent of it is running",
     "schedule": "it has an active schedule",
+    "terminal": "closing it would end its terminal in dsh; close that, or pass --close-terminals",
 }
 
 
@@ -34,8 +40,7 @@ def occupation(kind: str) -> str:
 
 def publish(steward: Steward, entry: Entry) -> None:
     """Bring the staged folders into the store."""
-    steps = [step for unit in entry.units for step in unit.steps]
-    if steps:
+    if steps := entry.steps:
         with steward.catalog.exclusive():
             Staging(steward.home, entry.id).publish(steps)
             moved = {step.target: step.source for step in steps if step.source and step.target}
@@ -47,36 +52,64 @@ def settle(steward: Steward, entry: Entry) -> dict[str, str]:
     """Tell dsh and record the results. Returns why each id that was to be archived was not."""
     home, staging = steward.home, Staging(steward.home, entry.id)
     notes = {name: text for unit in entry.units for name, text in unit.notes.items()}
-    staging.shelve([step for unit in entry.units for step in unit.steps], notes)
+    staging.shelve(entry.steps, notes)
     change = _change_for(steward, entry)
     with steward.registry_lock():
         left_out = {}
         if change != Change():
             change.place = _in_order_of_age(steward, change.place)
             left_out = steward.host.route().apply(change)
-        for name in (name for unit in entry.units for name in unit.discard):
-            durable.remove(home.steward / name)
+        for unit in entry.units:
+            # A copy goes only once the other has been seen where it belongs.
+            for name in unit.discard if unit.discard and staging.has_arrived(unit.steps) else ():
+                durable.remove(home.steward / name)
         with steward.state.transaction():
             reporting.store(steward, entry.job, entry.cause, _outcomes(entry, change, left_out))
-            created = [unit.results[0].id for unit in entry.units if unit.is_creation]
-            last_seen.note_change(steward.state, change, left_out, created)
-            journal.clear(home, entry)
-    staging.remove()
+            _note_seen(steward, entry, change, left_out)
+            journal.clear(steward.state, entry)
+    if entry.steps:
+        with suppress(OSError):  # the change is complete, and the next recovery tidies up
+            staging.remove()
     return left_out
+
+
+def roll_back(steward: Steward, staging: Staging) -> None:
+    """Put the parked folders back, and show them again to a dsh that started while they were away."""
+    with steward.catalog.exclusive():
+        steward.catalog.reread(staging.roll_back())
+    if members := staging.saved_members():
+        steward.catalog.refresh(Depth.ARRIVALS)
+        with steward.registry_lock():
+            grouped = Registry.read(steward.home.storages).workspace_of
+            stored = steward.catalog.with_ids(member.id for member in members)
+            dropped = [
+                each
+                for each in members
+                if each.workspace
+                and each.id not in grouped
+                and each.id in stored
+                and stored[each.id][0].cwd == each.workspace
+            ]
+            if dropped or steward.host.bridges():
+                change = Change(
+                    place=_in_order_of_age(steward, dropped), labels=_labels(steward, stored, replaced=())
+                )
+                steward.host.route().apply(change)
+    staging.remove()
 
 
 @contextmanager
 def after_commit(steward: Steward, entry: Entry) -> Iterator[None]:
-    """Once files have changed, a failure can only delay the rest. Before that, it ends the change."""
+    """Once anything may have changed, a failure can only delay the rest."""
     try:
         yield
     except (Refusal, OSError, sqlite3.Error) as error:
         has_files = entry.proof or any(unit.steps or unit.discard for unit in entry.units)
-        if has_files or isinstance(error, sqlite3.Error):
+        if has_files or not isinstance(error, Refusal):  # the registry may have been written already
             raise MustWait(
                 f"the change is journaled and cannot be finished yet: {describe(error)}"
             ) from error
-        journal.clear(steward.home, entry)
+        journal.clear(steward.state, entry)
         raise
 
 
@@ -86,18 +119,33 @@ def _change_for(steward: Steward, entry: Entry) -> Change:
     for unit in entry.units:
         change.absorb(unit.change)
     if relabel := [session_id for unit in entry.units for session_id in unit.relabel]:
-        folders = [copies[0].folder for copies in steward.catalog.with_ids(relabel).values()]
+        stored = steward.catalog.with_ids(relabel)
         if entry.proof:
-            steward.catalog.reread(folders)
-        replaced = {
-            session_id for unit in entry.units if unit.replaces_history for session_id in unit.relabel
-        }
-        change.labels = [
-            projections.label(detail.header, detail.summary, replaced=detail.header.id in replaced)
-            for detail in steward.catalog.details(folders).values()
-            if detail.header
-        ]
+            steward.catalog.reread(copies[0].folder for copies in stored.values())
+        replaced = {each for unit in entry.units if unit.replaces_history for each in unit.relabel}
+        change.labels = _labels(steward, stored, replaced)
     return change
+
+
+def _labels(steward: Steward, stored: Mapping[str, list[Session]], replaced: Collection[str]) -> list[Label]:
+    if unread := [copies[0] for copies in stored.values() if not copies[0].stamp and copies[0].log]:
+        steward.catalog.reread(session.folder for session in unread)
+    return [
+        projections.label(detail.header, detail.summary, replaced=detail.header.id in replaced)
+        for detail in steward.catalog.details(copies[0].folder for copies in stored.values()).values()
+        if detail.header
+    ]
+
+
+def _note_seen(steward: Steward, entry: Entry, change: Change, left_out: Collection[str]) -> None:
+    state, created = steward.state, [unit.results[0].id for unit in entry.units if unit.is_creation]
+    last_seen.add(state, created, is_new=True)
+    last_seen.add(state, [placement.id for placement in change.place], is_new=False)
+    last_seen.note_archived(state, [each for each in change.archive if each not in left_out])
+    last_seen.note_restored(state, change.restore)
+    if entry.action in _SPARING_ACTIONS and not created:
+        last_seen.spare(state, entry.sessions)
+    last_seen.forget(state, change.forget)
 
 
 def _in_order_of_age(steward: Steward, placements: list[Placement]) -> list[Placement]:

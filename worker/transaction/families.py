@@ -14,7 +14,7 @@ from dsh_steward.worker.transaction.attempt import Attempt
 from dsh_steward.worker.transaction.commit import Transaction, transaction
 from dsh_steward.worker.transaction.completion import occupation
 
-# Each session in a part holds a file open, and is out of dsh's sight for some milliseconds.
+# Each session in a batch holds a file open, and is out of dsh's sight for some milliseconds.
 BATCH_SESSIONS = 500
 LARGE_BATCH_SESSIONS = 100
 TURN_WAIT_SECONDS = 1
@@ -52,10 +52,10 @@ def holding(
 
 @contextmanager
 def _turn(attempt: Attempt, ids: list[str]) -> Iterator[None]:
-    """In one process, two large parts are quicker one after the other. Other workers take a share."""
+    """In one process, two large batches are quicker one after the other. Other workers take a share."""
     is_large = len(ids) >= LARGE_BATCH_SESSIONS and not attempt.dry_run
     if is_large and not _large_batch.acquire(timeout=TURN_WAIT_SECONDS):
-        raise Contended("another part is running")  # which frees this thread for other jobs
+        raise Contended("another batch is running")  # which frees this thread for other jobs
     try:
         yield
     finally:
@@ -73,7 +73,7 @@ def _stored(attempt: Attempt, ids: list[str]) -> list[Family]:
 def _closed(
     attempt: Attempt, current: Transaction, families: list[Family], later: Callable[[list[str]], Task]
 ) -> list[Family]:
-    busy = attempt.steward.host.route_for_rehoming().close(_members(families))
+    busy = attempt.close_in_dsh(_members(families))
     waiting: defaultdict[str, list[str]] = defaultdict(list)
     held = []
     for family in families:

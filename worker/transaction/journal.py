@@ -8,8 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from dsh_steward.worker.core import flock
+from dsh_steward.worker.core.database import Database
 from dsh_steward.worker.core.home import Home
 from dsh_steward.worker.host.change import Change
+from dsh_steward.worker.state import journal_rows
 from dsh_steward.worker.state.results import Result
 
 
@@ -55,21 +57,24 @@ class Entry(Struct):
     proof: Proof | None = None
 
     @property
+    def steps(self) -> list[Step]:
+        return [step for unit in self.units for step in unit.steps]
+
+    @property
     def sessions(self) -> set[str]:
         return {result.id for unit in self.units for result in unit.results}
 
 
-def commit(home: Home, entry: Entry) -> None:
-    home.state.run("INSERT INTO journal VALUES (?, ?)", entry.id, msgspec.json.encode(entry).decode())
+def commit(state: Database, entry: Entry) -> None:
+    journal_rows.add(state, entry.id, msgspec.json.encode(entry).decode())
 
 
-def clear(home: Home, entry: Entry) -> None:
-    home.state.run("DELETE FROM journal WHERE id = ?", entry.id)
+def clear(state: Database, entry: Entry) -> None:
+    journal_rows.remove(state, entry.id)
 
 
-def entries(home: Home) -> dict[str, Entry]:
-    rows = home.state.rows("SELECT id, entry FROM journal")
-    return {entry_id: msgspec.json.decode(text, type=Entry) for entry_id, text in rows}
+def entries(state: Database) -> dict[str, Entry]:
+    return {key: msgspec.json.decode(text, type=Entry) for key, text in journal_rows.texts(state).items()}
 
 
 def claiming(home: Home, transaction_id: str) -> AbstractContextManager[bool]:

@@ -3,20 +3,28 @@
 <slot>.<log>.tmp             a rewritten log, waiting to replace the original
 <slot>/                      a new session folder
 parked/<project>/<session>/  an original, taken out of the store; its path says where it belongs
+members.json                 the workspace of each parked session, which a dsh that starts meanwhile forgets
+entry.json                   a copy of the journal's entry, in case `state.db` is lost
 """
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from dsh_steward.worker.core import durable
 from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.core.home import Home
-from dsh_steward.worker.dsh import lease
-from dsh_steward.worker.transaction.journal import Step
+from dsh_steward.worker.dsh import lease, paths, writing
+from dsh_steward.worker.host.change import Placement
+from dsh_steward.worker.transaction import unfinished
+from dsh_steward.worker.transaction.journal import Entry, Step
 
 MAX_NAME_BYTES = 255
+T = TypeVar("T")
 _NO_PROJECT = "="  # stands for the project of something directly in sessions/; no project key has it
 
 
@@ -25,7 +33,24 @@ class Staging:
         self._home = home
         self.root = home.staging / transaction_id
         self._parked = f"{self.root}/parked"
+        self._members = self.root / "members.json"
+        self._entry = self.root / "entry.json"
         self._usable_projects: set[str] = set()
+
+    def create(self) -> None:
+        note = unfinished.owner_file(self._home, self.root.name)
+        durable.make_directory(note.parent)
+        writing.write_new(note, [unfinished.owner_note(self._home)])
+        durable.make_directory(self.root)
+
+    def save_members(self, members: list[Placement]) -> None:
+        writing.write_new(self._members, [msgspec.json.encode(members)])
+
+    def saved_members(self) -> list[Placement]:
+        return _saved(self._members, list[Placement]) or []
+
+    def saved_entry(self) -> Entry | None:
+        return _saved(self._entry, Entry)
 
     def log_path(self, slot: int, name: str) -> str:
         return f"{self.root}/{slot}.{name}.tmp"
@@ -55,42 +80,74 @@ class Staging:
                     self._make_room(self._in_store(step.target))
         except BaseException:
             for step in steps:
-                if step.source and os.path.lexists(self.folder_path(step)):
+                if step.source and durable.exists(self.folder_path(step)):
                     self._put_back(self.folder_path(step), step.source)
             raise
 
-    def sync_parked(self, steps: Iterable[Step]) -> None:
-        sources = [step for step in steps if step.source]
+    def has_parked(self, ids: Collection[str]) -> bool:
+        names = {
+            name
+            for project in durable.listing(self._parked)
+            for name in durable.listing(f"{self._parked}/{project}")
+        }
+        return not names.isdisjoint(map(paths.escape, ids))
+
+    def holds_original(self, steps: Iterable[Step]) -> bool:
+        return any(durable.exists(self.folder_path(step)) for step in steps if step.source)
+
+    def prepare(self, entry: Entry) -> None:
+        """The last thing before the commit: all that going forward needs is then on the disk."""
+        writing.write_new(self._entry, [msgspec.json.encode(entry)])
+        sources = [step for step in entry.steps if step.source]
         parents = {os.path.dirname(self.folder_path(step)) for step in sources}
         parents |= {os.path.dirname(self._in_store(step.source)) for step in sources if step.source}
-        above = [self.root, self._home.staging, self._home.sessions] + [Path(self._parked)] * bool(sources)
+        above = [self._entry, self.root, self._home.staging, self._home.sessions] + [
+            Path(self._parked)
+        ] * bool(sources)
         durable.sync_all([*parents, *map(str, above)])
+
+    def has_begun(self, steps: Iterable[Step]) -> bool:
+        """Whether anything that was prepared has been taken from its place."""
+        return not all(
+            durable.exists(path)
+            for step in steps
+            for path in (self.folder_path(step), *(self.log_path(step.slot, name) for name in step.logs))
+        )
+
+    def has_arrived(self, steps: Iterable[Step]) -> bool:
+        """Whether each folder is seen where it belongs."""
+        places = (
+            self._in_store(step.target) if step.target else f"{self._home.steward}/{step.shelf}"
+            for step in steps
+        )
+        return all(map(durable.exists, places))
 
     def roll_back(self) -> list[str]:
         """Needs no journal. Returns the folders that were put back."""
+        self._entry.unlink(missing_ok=True)
         restored = []
-        for parked in sorted(Path(self._parked).glob("*/*")):
-            source = str(parked.relative_to(self._parked)).removeprefix(f"{_NO_PROJECT}/")
-            self._put_back(str(parked), source)
-            restored.append(source)
-        self.remove()
+        for project in durable.listing(self._parked):
+            for name in durable.listing(f"{self._parked}/{project}"):
+                restored.append(f"{project}/{name}".removeprefix(f"{_NO_PROJECT}/"))
+                self._put_back(f"{self._parked}/{project}/{name}", restored[-1])
         return restored
 
-    def publish(self, steps: Iterable[Step]) -> None:
+    def publish(self, steps: list[Step]) -> None:
         """Only after the commit. What is already done is skipped."""
-        pending = [step for step in steps if step.target and os.path.lexists(self.folder_path(step))]
+        pending = [step for step in steps if step.target and durable.exists(self.folder_path(step))]
         for step in pending:
             for name in step.logs:
                 with suppress(FileNotFoundError):
                     os.replace(self.log_path(step.slot, name), f"{self.folder_path(step)}/{name}")
         # A folder must never reach the disk at its new place with its old header.
         durable.sync_all([self.folder_path(step) for step in pending if step.logs])
-        targets = [self._in_store(step.target or "") for step in pending]
-        for step, target in zip(pending, targets, strict=True):
-            if os.path.lexists(target) or not os.path.isdir(os.path.dirname(target)):
+        for step in pending:
+            target = self._in_store(step.target or "")
+            if durable.exists(target) or not durable.exists(os.path.dirname(target)):
                 self._make_room(target)
             os.rename(self.folder_path(step), target)
-        durable.sync_all(list(set(map(os.path.dirname, targets))))
+        projects = {os.path.dirname(self._in_store(step.target)) for step in steps if step.target}
+        durable.sync_all(list(filter(durable.exists, projects)))
 
     def shelve(self, steps: Iterable[Step], notes: Mapping[str, str]) -> None:
         """Bring the originals to the trash or the quarantine, with the files that describe them."""
@@ -100,13 +157,14 @@ class Staging:
             durable.replace_file(steward / name, text.encode(), synced=False)
         shelves = {steward / step.shelf: self.folder_path(step) for step in steps if step.shelf}
         for shelf, parked in shelves.items():
-            if os.path.lexists(parked):
+            if durable.exists(parked):
                 durable.move_whole(Path(parked), shelf)
         folders = {path.parent for path in (*written, *shelves)}
         durable.sync_all([str(path) for path in {*written, *folders, *(folder.parent for folder in folders)}])
 
     def remove(self) -> None:
         durable.remove(self.root)
+        unfinished.owner_file(self._home, self.root.name).unlink(missing_ok=True)
 
     def _in_store(self, folder: str) -> str:
         return f"{self._home.sessions}/{folder}"
@@ -137,15 +195,23 @@ class Staging:
 
 
 def _make_parent(path: str) -> None:
-    if not os.path.isdir(os.path.dirname(path)):
+    if not durable.exists(os.path.dirname(path)):
         durable.make_directory(Path(path).parent)
 
 
 def _vacate(path: str) -> None:
     """dsh leaves a folder with only a lock file where it looked for a session that had just left."""
-    if not os.path.lexists(path):
+    if not durable.exists(path):
         return
     if os.path.islink(path) or not os.path.isdir(path) or set(os.listdir(path)) - {lease.LOCK_NAME}:
         raise Refusal(f"{path} is in the way; run `dsh-steward doctor`")
     with lease.holding(Path(path)):
         durable.remove(Path(path))
+
+
+def _saved(path: Path, shape: type[T]) -> T | None:
+    """One that is cut short was being written, so nothing that depends on it has happened."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=shape)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None

@@ -103,10 +103,10 @@ def _consume(arguments: Namespace, steward: Steward, handle: Callable[[Line], No
         )
 
     home, member = steward.home, arguments.member or f"{os.uname().nodename}-{os.getpid()}"
-    with RedisConnection(home, steward.settings.redis_url) as connection:
-        feed = Feed(connection.client, home.namespace, home.audit, steward.settings.audit_stream_length)
+    with RedisConnection(steward) as connection:
+        feed = Feed(connection.client, steward.namespace, home.audit, steward.settings.audit_stream_length)
         group = Group(
-            connection.client, home.namespace, arguments.group, member, arguments.takeover_seconds * 1000
+            connection.client, steward.namespace, arguments.group, member, arguments.takeover_seconds * 1000
         )
         while True:
             try:

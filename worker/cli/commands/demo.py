@@ -45,7 +45,10 @@ def _play(arguments: Namespace, root: Path) -> None:
     home, project = Home(root / "home"), root / "shop"
     project.mkdir()
     # No dsh can know of a home that was made a moment ago.
-    steward = Steward(home, Settings(auto_archive=True, max_sessions=LIMIT, processes_visible=True))
+    url = getattr(arguments, "redis_url", None)
+    steward = Steward(
+        home, Settings(auto_archive=True, max_sessions=LIMIT, processes_visible=True, redis_url=url)
+    )
     scratch.fill(steward, project)
     observe.observe(steward)
     logs.configure(verbose=False)
@@ -55,7 +58,7 @@ def _play(arguments: Namespace, root: Path) -> None:
         f"A scratch home with {len(scratch.CONVERSATIONS)} conversations, and a limit of {LIMIT}:",
     )
     with (
-        RedisConnection(home, getattr(arguments, "redis_url", None)) as connection,
+        RedisConnection(steward) as connection,
         components.watching(steward, connection),
         components.working(steward, connection),
     ):

@@ -5,10 +5,10 @@ from argparse import ArgumentParser, Namespace
 import msgspec
 
 from dsh_steward.worker.cli import exits, inputs, options, output, submitting
-from dsh_steward.worker.jobs import records
+from dsh_steward.worker.jobs import queue, reports
 from dsh_steward.worker.jobs.client import Client
-from dsh_steward.worker.jobs.records import Job
-from dsh_steward.worker.state import results
+from dsh_steward.worker.state import jobs, results
+from dsh_steward.worker.state.jobs import Job
 
 CANCEL_PATIENCE_SECONDS = 5
 
@@ -26,7 +26,7 @@ def configure(parser: ArgumentParser) -> None:
         "--all", "-a", action="store_true", help="include automatic ones that found nothing to do"
     )
     for action in (
-        options.add_patience(
+        options.add_waiting(
             options.plain(actions.add("wait", "wait for a job, running it if no worker does"), wait)
         ),
         options.plain(actions.add("show", "show a job and its results"), show),
@@ -37,17 +37,17 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def list_jobs(arguments: Namespace) -> None:
-    home = inputs.open_home(arguments).home
-    jobs = records.recent(home, getattr(arguments, "limit", 20), uneventful=getattr(arguments, "all", False))
+    state = inputs.open_home(arguments).state
+    found = jobs.recent(state, getattr(arguments, "limit", 20), uneventful=getattr(arguments, "all", False))
     if arguments.json:
-        output.as_json(jobs)
-    elif jobs:
-        print_jobs(jobs)
+        output.as_json(found)
+    elif found:
+        print_jobs(found)
     else:
         output.note("No jobs.")
 
 
-def print_jobs(jobs: list[Job]) -> None:
+def print_jobs(found: list[Job]) -> None:
     rows = [
         (
             job.id,
@@ -58,16 +58,16 @@ def print_jobs(jobs: list[Job]) -> None:
             output.when(job.created_at),
             job.waiting_for or job.error,
         )
-        for job in jobs
+        for job in found
     ]
     output.table(("JOB", "KIND", "CAUSE", "STATE", "DONE", "CREATED", "NOTE"), rows)
 
 
 def show(arguments: Namespace) -> None:
     steward = inputs.open_home(arguments)
-    job = records.named(steward.home, arguments.job)
+    job = jobs.named(steward.state, arguments.job)
     if arguments.json:
-        output.as_json(msgspec.to_builtins(job) | records.report(steward.home, job))
+        output.as_json(msgspec.to_builtins(job) | reports.report(steward.state, job))
         return
     print_jobs([job])
     print()
@@ -76,23 +76,23 @@ def show(arguments: Namespace) -> None:
 
 def wait(arguments: Namespace) -> int:
     steward = inputs.open_home(arguments)
-    job = records.named(steward.home, arguments.job)
+    job = jobs.named(steward.state, arguments.job)
+    if arguments.close_terminals:
+        queue.let_close_terminals(steward, job)
     with Client(steward) as client:
-        submitting.wait(arguments, client, job.id)
-    return submitting.report(arguments, steward, records.get(steward.home, job.id))
+        job = submitting.wait(arguments, client, job.id)
+    return submitting.report(arguments, steward, job)
 
 
 def cancel(arguments: Namespace) -> int:
     steward = inputs.open_home(arguments)
-    job = records.named(steward.home, arguments.job)
-    records.require_cancellable(job)
+    job = jobs.named(steward.state, arguments.job)
+    queue.cancel(steward, job, dry_run=arguments.dry_run)
     if not arguments.dry_run:
-        records.cancel(steward.home, job)
         with Client(steward) as client:
-            client.ensure_worker()
             job = client.wait(job.id, CANCEL_PATIENCE_SECONDS)
     if arguments.json:
-        output.as_json({"state": job.state} | records.report(steward.home, job))
+        output.as_json({"state": job.state} | reports.report(steward.state, job))
     else:
         print_jobs([job])
     return exits.DONE if job.has_ended or arguments.dry_run else exits.WAITING
@@ -100,5 +100,5 @@ def cancel(arguments: Namespace) -> int:
 
 def retry(arguments: Namespace) -> int:
     steward = inputs.open_home(arguments)
-    job = records.named(steward.home, arguments.job)
-    return submitting.run(arguments, steward, records.retry_request(steward.home, job))
+    job = jobs.named(steward.state, arguments.job)
+    return submitting.run(arguments, steward, reports.retry_request(steward.state, job))

@@ -1,12 +1,13 @@
 """`run`."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
 from dsh_steward.worker.cli import inputs, options, serving
 from dsh_steward.worker.core import flock
 from dsh_steward.worker.core.errors import Refusal, StewardError, describe
+from dsh_steward.worker.host import install
 from dsh_steward.worker.operations import bridge
 from dsh_steward.worker.service import components
 from dsh_steward.worker.steward import Steward
@@ -21,18 +22,22 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
+    from dsh_steward.worker.web import server
+
     steward = inputs.open_home(arguments)
+    offer_tools = _tool_offer(steward)
     with flock.claiming(steward.home.run / "run.claim") as mine:
         if not mine:
             raise StewardError(
                 "`run` is already going for this home; `dsh-steward worker` adds a worker to it"
             )
-        with serving.until_stopped(arguments, steward) as (stack, connection):
+        with serving.until_stopped(arguments, steward, offer_tools) as (stack, connection):
             if not arguments.no_bridge:
                 _install_bridge(arguments, steward)
             stack.enter_context(components.watching(steward, connection))
             serving.start_worker(arguments, steward, stack, connection)
-            stack.enter_context(_showing_panel(steward))
+            offer_tools()
+            stack.enter_context(server.serving(steward))
             serving.announce(arguments, "panel", "`dsh-steward panel` opens the web panel.")
 
 
@@ -47,15 +52,19 @@ def _install_bridge(arguments: Namespace, steward: Steward) -> None:
     serving.announce(arguments, "bridge", text)
 
 
-@contextmanager
-def _showing_panel(steward: Steward) -> Iterator[None]:
-    from dsh_steward.worker.host import install
-    from dsh_steward.worker.web import server, tools
+def _tool_offer(steward: Steward) -> Callable[[], None]:
+    """Keeps dsh's model tools as the setting says."""
+    from dsh_steward.worker.web import tools
 
-    if install.is_installed(steward.home):
-        install.offer_tools(steward.home, tools.definitions() if steward.settings.model_tools else [])
-        for running in steward.host.bridges():
-            with suppress(StewardError):  # it reads them at its next start
-                running.reload_tools()
-    with server.serving(steward):
-        yield
+    offered: bool | None = None
+
+    def keep_current() -> None:
+        nonlocal offered
+        if offered != (wanted := steward.settings.model_tools) and install.is_installed(steward.home):
+            with suppress(StewardError, OSError):  # the next round tries again
+                install.offer_tools(steward.home, tools.definitions() if wanted else [])
+                for running in steward.host.bridges():
+                    running.reload_tools()
+                offered = wanted
+
+    return keep_current

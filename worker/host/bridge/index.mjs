@@ -3,13 +3,13 @@
 export const name = 'dsh-steward-bridge'
 
 export async function apply(ctx) {
-  // Each half loads by itself, and a fault in either is only a warning: it must never stop dsh.
-  for (const half of ['./server.mjs', './surface.mjs']) {
+  // Each module loads by itself, and a fault in one is only a warning: it must never stop dsh.
+  for (const module of ['./attention.mjs', './server.mjs', './surface.mjs']) {
     try {
-      const { start } = await import(half)
+      const { start } = await import(module)
       await start(ctx)
     } catch (error) {
-      ctx.logger.warn(`dsh-steward: ${half} did not start: ${error}`)
+      ctx.logger.warn(`dsh-steward: ${module} did not start: ${error}`)
     }
   }
 }

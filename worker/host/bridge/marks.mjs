@@ -1,19 +1,19 @@
 // Archives and restores sessions in the registry in dsh's memory.
 
+import { use } from './attention.mjs'
 import { activity } from './sessions.mjs'
 
 export const isFunction = (value) => typeof value === 'function'
 export const without = (ids, dropped) => [...new Set(ids)].filter((id) => !dropped.has(id))
 
-export async function editMarks(ctx, archive, unarchive, unpin, onlyIfClosed) {
+export async function editMarks(ctx, archive, unarchive, unpin, onlyIfUnused) {
   if (!archive.length && !unarchive.length) return []
   const registry = ctx.get('workspaceRegistry')
 
   async function sort() {
     const pinned = new Set(registry.pinnedSessionIds)
-    const kept = (id) => (pinned.has(id) && 'pin') || (ctx.get('sessions').get(id) && 'open')
-    const work = await Promise.all(archive.map((id) => activity(ctx, id)))
-    const reasons = archive.map((id, index) => [id, work[index][0] ?? (onlyIfClosed && kept(id))])
+    const whyNot = async (id) => (onlyIfUnused ? (pinned.has(id) && 'pin') || use(ctx, id) : (await activity(ctx, id))[0])
+    const reasons = await Promise.all(archive.map(async (id) => [id, await whyNot(id)]))
     return [reasons.filter(([, reason]) => !reason).map(([id]) => id), reasons.filter(([, reason]) => reason)]
   }
 

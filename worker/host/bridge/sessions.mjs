@@ -21,12 +21,24 @@ export async function activity(ctx, sessionId) {
 }
 
 /** Synchronous, so that no prompt can slip in between this check and what follows it. */
-function occupation(ctx, id) {
+export function occupation(ctx, id) {
   const agent = ctx.get('agents')?.get(id)
   if (!agent) return undefined
   if (agent.status === 'running' || agent.phase?.kind === 'maintenance') return 'turn'
   const steering = agent.inbox?.nextStep?.some((message) => message.source?.kind === 'user')
   return steering || agent.inbox?.nextTurn?.length ? 'queued input' : undefined
+}
+
+/** A terminal in the sidebar reports no activity, and ends when its session is closed. */
+export function hasTerminal(ctx, id) {
+  return Boolean(ctx.get('terminalController')?.list(id).some(({ state }) => state !== 'exited' && state !== 'failed'))
+}
+
+export function defaultPermission(ctx) {
+  const presets = ctx.get('permissionPresets')
+  if (!presets) return null
+  const { sandbox, approval } = presets.resolve(presets.defaultPreset)
+  return { preset: presets.defaultPreset, sandbox, approval }
 }
 
 /** Private: the effect whose disposal flushes a session and frees its lease. */
@@ -46,12 +58,13 @@ export function announce(ctx, header, formatStatus = 'current') {
   if (summary && header.cwd !== undefined) ctx.emit('api-session/added', summary)
 }
 
-export async function close(ctx, { ids }) {
+export async function close(ctx, { ids, terminals_too }) {
   const occupied = []
   for (const id of ids) {
     const session = ctx.get('sessions').get(id)
     if (!session) continue
-    const work = (await activity(ctx, id)).find((kind) => kind !== 'schedule') ?? occupation(ctx, id)
+    const busy = (await activity(ctx, id)).find((kind) => kind !== 'schedule') ?? occupation(ctx, id)
+    const work = busy ?? (!terminals_too && hasTerminal(ctx, id) ? 'terminal' : undefined)
     const dispose = work ? undefined : lifecycleOf(ctx, id)
     if (!dispose) {
       occupied.push([id, work ?? 'an owner that cannot be asked to close it'])
@@ -63,10 +76,13 @@ export async function close(ctx, { ids }) {
   return occupied
 }
 
+/** How many events the session has, if it is open. The worker sees for itself how many reached the disk. */
 export async function flush(ctx, { id }) {
   const session = ctx.get('sessions').get(id)
-  if (session) await ctx.get('sessions').flush(session)
-  return Boolean(session)
+  if (!session) return null
+  const count = session.seq
+  await ctx.get('sessions').flush(session).catch(() => {})
+  return count
 }
 
 export async function append(ctx, { id, seq, drafts }) {

@@ -2,6 +2,7 @@
 
 ALTER TABLE jobs ADD COLUMN request_version INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE jobs ADD COLUMN checksum INTEGER; -- of the request, to tell a repeat from a reused id
+ALTER TABLE jobs ADD COLUMN closes_terminals INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX jobs_by_cause ON jobs (cause, finished_at);
 
 ALTER TABLE tasks DROP COLUMN sent_at;
@@ -13,10 +14,7 @@ ALTER TABLE tasks ADD COLUMN is_last INTEGER NOT NULL DEFAULT 0; -- it waits for
 
 UPDATE tasks SET
     kind = iif(json_valid(request), ifnull(json_extract(request, '$.kind'), ''), ''),
-    position = (
-        SELECT min(id) - (SELECT count(*) FROM jobs AS later WHERE later.rowid >= own.rowid)
-        FROM (SELECT 0 AS id), jobs AS own WHERE own.id = tasks.job
-    );
+    position = (SELECT rowid FROM jobs WHERE id = tasks.job);
 
 CREATE TABLE task_sessions (
     session TEXT NOT NULL,
