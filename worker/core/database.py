@@ -54,7 +54,7 @@ class Database:
         return connection
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
-        with self._healing():
+        with self.healing():
             return self.connection.execute(sql, parameters).fetchall()
 
     def column(self, sql: str, *parameters: object) -> list[Any]:
@@ -79,7 +79,7 @@ class Database:
         if connection.in_transaction:
             yield
             return
-        with self._writer, self._healing(), connection:
+        with self._writer, self.healing(), connection:
             connection.execute(
                 f"PRAGMA synchronous = {'FULL' if durable and not self._rebuildable else 'NORMAL'}"
             )
@@ -98,12 +98,12 @@ class Database:
         """Throw a rebuildable one away. Returns the error to raise."""
         with flock.holding(self.path.with_suffix(".setup")):
             if not self._was_replaced():
-                self._discard()
+                self.discard()
         self._local.connection = None
         return WasReset(f"{self.path} was damaged ({cause}) and is now reset; try again")
 
     @contextmanager
-    def _healing(self) -> Iterator[None]:
+    def healing(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
@@ -135,7 +135,7 @@ class Database:
             except (sqlite3.DatabaseError, UnicodeDecodeError, StewardError) as error:
                 if not (self._rebuildable and (isinstance(error, StewardError) or self._is_damage(error))):
                     raise
-                self._discard()
+                self.discard()
                 return self._connect()
 
     def _connect(self) -> sqlite3.Connection:
@@ -156,6 +156,6 @@ class Database:
         elif found != self._version:
             raise StewardError(f"{self.path} has format {found}")
 
-    def _discard(self) -> None:
+    def discard(self) -> None:
         for suffix in ("", "-wal", "-shm"):
             Path(f"{self.path}{suffix}").unlink(missing_ok=True)

@@ -37,8 +37,8 @@ def store_root(root: Path, plugin: str, default_name: str) -> Path:
     }
     if len(found) > 1 or (path := found.pop()) is None:
         raise Refusal(
-            f"where dsh keeps its {default_name} cannot be told from the `root` of {plugin} in its patch files; "
-            f"set {default_name}_root"
+            f"where dsh keeps its {default_name} cannot be told from the `root` of {plugin} "
+            f"in its patch files; set {default_name}_root"
         )
     return path
 
