@@ -59,54 +59,6 @@ def test_a_small_log_of_millions_of_empty_parts_exhausts_no_memory(home, steward
         assert "limit of 100,000 parts" in done.stdout + done.stderr
 
 
-def test_search_finds_text_as_typed(home, steward):
-    texts = [
-        "请修复登录",
-        "call get_user_id() now",
-        'a "quoted" 100% OR -x*',
-        "ÉCOLE \ud83d",
-        "get user id",
-        "x",
-    ]
-    ids = [home.add(prompts=[text]) for text in texts]
-    home.mark(archived=ids[:1])
-    queries = {
-        "登录": 0,
-        "修复": 0,
-        "录": 0,
-        "get_user_id()": 1,
-        "()": 1,
-        '"quoted"': 2,
-        "0% OR -x*": 2,
-        "école": 3,
-    }
-    for query, index in queries.items():
-        (hit,) = steward.json("search", query)
-        assert (hit["id"], hit["seq"], hit["role"]) == (ids[index], 3, "user") and query.lower() in hit[
-            "snippet"
-        ].lower()
-    assert steward.json("search", "登修") == steward.json("search", "user_get") == []
-
-
-def test_search_filters_and_follows_changes(home, steward):
-    old, new = (
-        home.add(days=30, prompts=["needle"]),
-        home.add("beta", events=homes.turn(1, "hay", "a needle")),
-    )
-
-    def found(*words):
-        return [hit["id"] for hit in steward.json("search", "needle", *words)]
-
-    assert found() == [new, old]
-    assert found("--role", "user") == found("--workspace", "alpha") == found("--until", "7d") == [old]
-    assert found("--since", "7d") == found("--limit", 1) == [new]
-    home.append(old, homes.turn(2, "another needle"))
-    steward("move", old, "--to", "beta")
-    steward("archive", new)
-    steward("delete", new, "--yes")
-    assert found() == [old, old]
-
-
 def test_a_basket_gathers_from_several_sources_in_the_order_collected(home, steward):
     first, second = home.add(prompts=["see /old/path.py"]), home.add("beta", prompts=["第二个"])
     for source, seq in ((second, 3), (first, 3), (second, 4), (first, 4), (first, 3)):

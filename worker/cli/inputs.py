@@ -15,6 +15,7 @@ from dsh_steward.worker.core.clock import now_ms
 from dsh_steward.worker.core.errors import Refusal, UsageError
 from dsh_steward.worker.core.home import Home
 from dsh_steward.worker.dsh.paths import is_windows_path
+from dsh_steward.worker.jobs import presence
 from dsh_steward.worker.queries.filters import UNGROUPED, age_ms
 from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.transaction import unfinished
@@ -43,11 +44,13 @@ def open_home(arguments: Namespace, *, recover: bool = True) -> Steward:
     return steward
 
 
-def open_current(arguments: Namespace, depth: Depth) -> Steward:
+def open_current(arguments: Namespace, depth: Depth, *, trust_run: bool = False) -> Steward:
+    """With `trust_run`, the home is not scanned while `run` keeps up with it."""
     gc.disable()  # a short process that makes many small objects and no cycles
     steward = open_home(arguments)
-    with output.progress("Reading sessions") as update:
-        steward.catalog.refresh(depth, update)
+    if not (trust_run and presence.is_following(steward.home)):
+        with output.progress("Reading sessions") as update:
+            steward.catalog.refresh(depth, update)
     return steward
 
 

@@ -1,6 +1,7 @@
 """Prints for a terminal or a script. Users' text never reaches the terminal as a control sequence."""
 
 import json
+import os
 import re
 import shutil
 import sys
@@ -14,6 +15,7 @@ import msgspec
 PROGRESS_DELAY_SECONDS = 0.3
 NARROWEST_COLUMN = 14
 GAP = "  "
+BOLD, HIGHLIGHT, _PLAIN = "\x1b[1m", "\x1b[1;31m", "\x1b[0m"
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2028\u2029]")
 _SIZE_UNITS = ("B", "KB", "MB", "GB", "TB")
@@ -30,6 +32,16 @@ def one_line(text: str) -> str:
 
 def say(text: str) -> None:
     print(one_line(text))
+
+
+def say_marked(text: str, marks: Iterable[tuple[int, int]], style: str) -> None:
+    """Gives these spans of the line a style, on a terminal that takes one."""
+    is_styled = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    line, done = "", 0
+    for start, end in marks if is_styled else ():
+        line += f"{one_line(text[done:start])}{style}{one_line(text[start:end])}{_PLAIN}"
+        done = end
+    print(line + one_line(text[done:]))
 
 
 def note(text: str) -> None:

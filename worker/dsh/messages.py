@@ -3,7 +3,7 @@
 import threading
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from typing import Literal
@@ -39,14 +39,14 @@ class _PartCount(threading.local):
 _decoded_parts = _PartCount()
 
 
-class Part(Struct):
+class Part(Struct, gc=False):
     type: str = ""
     text: str = ""
     name: str = ""  # of a called tool
     arguments: str = ""
     id: str = ""  # of a tool call
     attachment: Attachment | None = None
-    content: "tuple[Part, ...]" = ()  # before version 4, a tool result wraps its parts once more
+    content: "tuple[Part, ...]" = ()
 
     def __post_init__(self) -> None:
         # Counted here, since msgspec checks the length of a list only when it has built all of it.
@@ -86,14 +86,9 @@ def read(event: events.Event) -> tuple[Role, Body]:
     return "tool" if event.type == "tool/result" else "assistant", _wrapped(event.data).message
 
 
-def unwrapped(parts: Iterable[Part]) -> Iterator[Part]:
-    pending = list(parts)[::-1]
-    while pending:
-        part = pending.pop()
-        if part.type == "tool-result":
-            pending += part.content[::-1]
-        else:
-            yield part
+def unwrapped(parts: Sequence[Part]) -> Sequence[Part]:
+    """Before version 4, a tool result wraps its parts once more."""
+    return parts[0].content if len(parts) == 1 and parts[0].type == "tool-result" else parts
 
 
 def text_of(parts: Iterable[Part]) -> str:
@@ -106,6 +101,8 @@ def part_text(part: Part) -> str:
             return part.text
         case "tool-call":
             return f"[calls {part.name}] {part.arguments}"
+        case "tool-result":
+            return text_of(part.content)
         case "reasoning" | "":
             return ""
         case _ if part.attachment and part.attachment.name:
@@ -115,8 +112,9 @@ def part_text(part: Part) -> str:
 
 
 def from_events(rows: Iterable[events.Event], render: Render = text_of) -> Iterator[Message]:
+    """Without the copies that dsh makes for the model alone."""
     for event in rows:
-        if event.type in TYPES:
+        if event.type in TYPES and not event.is_copy:
             role, body = read(event)
             yield Message(event.seq, role, event.time, render(unwrapped(body.content)))
 

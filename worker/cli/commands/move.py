@@ -12,7 +12,10 @@ def configure(parser: ArgumentParser) -> None:
     selecting.add_selection(options.job(parser, move))
     parser.add_argument("--to", required=True, metavar="DIR", help=options.PLACE)
     parser.add_argument(
-        "--from", dest="source", metavar="DIR", help="move this project, which need not exist any more"
+        "--from",
+        dest="source",
+        metavar="DIR",
+        help="move this project with its subfolders; it need not exist any more",
     )
 
 

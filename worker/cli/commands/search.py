@@ -1,54 +1,71 @@
 """`search`."""
 
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING
+from itertools import groupby
+from typing import get_args
 
 from dsh_steward.worker.catalog.scan import Depth
-from dsh_steward.worker.cli import inputs, options, output
+from dsh_steward.worker.catalog.search.chunks import Role
+from dsh_steward.worker.catalog.search.hits import Hit
+from dsh_steward.worker.cli import inputs, options, output, selecting
+from dsh_steward.worker.queries import finding
+from dsh_steward.worker.queries.naming import ID_PREFIX
+from dsh_steward.worker.steward import Steward
 
-if TYPE_CHECKING:
-    pass
+DEFAULT_LIMIT = 50
+_MATCH_NOTES = {"exact": "", "words": "  (the words apart)", "typo": "  (a similar spelling)"}
 
 
 def configure(parser: ArgumentParser) -> None:
     options.plain(parser, search)
-    parser.add_argument("text", metavar="TEXT", help="found as typed, whatever its case")
-    parser.add_argument("--workspace", "-w", metavar="W", help=options.PLACE)
-    parser.add_argument("--role", choices=("user", "assistant", "context", "tool"))
-    parser.add_argument(
-        "--limit", type=options.count, default=50, metavar="N", help="the newest N matches (default: 50)"
-    )
+    parser.add_argument("words", nargs="+", metavar="WORD", help="in any order, whole or in part")
+    parser.add_argument("--exact", action="store_true", help="only the text as typed, whatever its case")
+    parser.add_argument("--role", choices=get_args(Role))
     options.add_times(parser)
+    parser.add_argument("--ids", action="store_true", help="print only the conversations' ids, all of them")
+    parser.add_argument(
+        "--limit", "-n", type=options.count, metavar="N", help=f"the best N (default: {DEFAULT_LIMIT})"
+    )
+    selecting.add_filters(parser)
 
 
 def search(arguments: Namespace) -> None:
-    from dsh_steward.worker.catalog.search import Filters
-
-    since, until = inputs.moment(arguments.since), inputs.moment(arguments.until, is_end=True)
-    steward, ids = inputs.open_current(arguments, Depth.READABLE), None
-    if arguments.workspace:
-        from dsh_steward.worker.queries.listing import Listing
-
-        listing = Listing(steward)
-        ids = [
-            row.id for row in listing.in_workspace(listing.rows(), inputs.place(steward, arguments.workspace))
-        ]
-    with output.progress("Indexing messages") as update:
-        steward.search.catch_up(update)
-    hits = steward.search.find(
-        arguments.text, Filters(ids, arguments.role, since, until), arguments.limit + 1
+    wanted = finding.Search(
+        " ".join(arguments.words),
+        arguments.exact,
+        arguments.role,
+        inputs.moment(arguments.since),
+        inputs.moment(arguments.until, is_end=True),
+        arguments.limit or (None if arguments.ids else DEFAULT_LIMIT),
+        arguments.ids,
     )
-    shown = hits[: arguments.limit]
+    steward = inputs.open_current(arguments, Depth.READABLE, trust_run=True)
+    with output.progress("Indexing messages") as update:
+        hits, has_more = finding.find(steward, wanted, selecting.filters(arguments, steward), update)
     if arguments.json:
-        output.as_json(shown)
-    elif shown:
-        shorts = output.short_ids([hit.id for hit in shown], steward.catalog.ids())
-        rows = [
-            (short, hit.seq, hit.role, output.when(hit.time), hit.title, hit.snippet)
-            for short, hit in zip(shorts, shown, strict=True)
-        ]
-        output.table(("ID", "SEQ", "ROLE", "TIME", "TITLE", "TEXT"), rows, flexible=("TITLE", "TEXT"))
+        output.as_json(hits)
+    elif arguments.ids:
+        output.ids(hit.id for hit in hits)
+        if hits and hits[0].match == "typo":
+            output.note("No conversation holds that text; these have a similar spelling.")
+    elif hits:
+        _print(steward, hits)
     else:
-        output.note("No message holds that text.")
-    if len(hits) > len(shown):
-        output.note(f"These are the newest {len(shown)}; --limit shows more.")
+        output.note("No conversation holds that text.")
+    if has_more:
+        output.note(f"These are the best {len(hits)}; --limit shows more.")
+
+
+def _print(steward: Steward, hits: list[Hit]) -> None:
+    ids = list({hit.id for hit in hits})
+    starts = [prefix + each.removeprefix(ID_PREFIX)[:8] for each in ids for prefix in ("", ID_PREFIX)]
+    alike = [session.id for start in starts for session in steward.catalog.starting_with(start)]
+    shorts = dict(zip(ids, output.short_ids(ids, alike), strict=True))
+    for session_id, group in groupby(hits, lambda hit: hit.id):
+        found = list(group)
+        heading = f"{shorts[session_id]}  {found[0].title or '(untitled)'}"
+        output.say_marked(heading + _MATCH_NOTES[found[0].match], [(0, len(heading))], output.BOLD)
+        for hit in found:
+            label = f"  {hit.seq:>5}  {hit.role:<9}  {output.when(hit.time)}  "
+            marks = [(start + len(label), end + len(label)) for start, end in hit.marks]
+            output.say_marked(label + hit.snippet, marks, output.HIGHLIGHT)
