@@ -14,9 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dsh_steward.worker.catalog.search import index, terms, vocabulary, writing
-from dsh_steward.worker.core import settings as steward_settings
 from dsh_steward.worker.core.errors import StewardError
-from dsh_steward.worker.core.home import Home
 from dsh_steward.worker.queries import finding
 from dsh_steward.worker.queries.filters import Filters
 from dsh_steward.worker.steward import Steward
@@ -29,8 +27,7 @@ class Searcher:
     """Searches in this process, as a long-running worker does."""
 
     def __init__(self, scratch):
-        home = Home.locate(str(scratch.root))
-        self.steward = Steward(home, steward_settings.load(home.settings_file, {}))
+        self.steward = Steward.open(str(scratch.root), {})
 
     def hits(self, text, filters=None, **options):
         self.steward.catalog.refresh()

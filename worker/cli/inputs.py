@@ -3,45 +3,25 @@
 import gc
 import os
 import re
-import resource
 import sys
 from argparse import Namespace
 from datetime import datetime, timedelta
 
 from dsh_steward.worker.catalog.scan import Depth
 from dsh_steward.worker.cli import output
-from dsh_steward.worker.core import settings
+from dsh_steward.worker.cli.opening import open_home as open_home
 from dsh_steward.worker.core.clock import now_ms
 from dsh_steward.worker.core.errors import Refusal, UsageError
-from dsh_steward.worker.core.home import Home
 from dsh_steward.worker.dsh.paths import is_windows_path
 from dsh_steward.worker.jobs import presence
 from dsh_steward.worker.queries.filters import UNGROUPED, age_ms
 from dsh_steward.worker.steward import Steward
-from dsh_steward.worker.transaction import unfinished
 
 MAX_INPUT_BYTES = 16 << 20
-OPEN_FILES = 8192  # each lease is an open file, and macOS starts a process with room for 256
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _SHORT_PREFIX = re.compile(r"[0-9a-f]{1,7}", re.IGNORECASE)
 _ID_IN_TEXT = re.compile(r"[^\s,;，；、\"'“”‘’\[\]\ufeff\u200b\x1a]+")
-
-
-def open_home(arguments: Namespace, *, recover: bool = True) -> Steward:
-    """Whichever command runs next ends what a killed worker has left half done."""
-    home = Home.locate(arguments.home)
-    steward = Steward(home, settings.load(home.settings_file, vars(arguments)))
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < OPEN_FILES:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (OPEN_FILES if hard < 0 else min(OPEN_FILES, hard), hard))
-    if recover and not arguments.dry_run and (unfinished.transaction_ids(home) or unfinished.has_audit(home)):
-        from dsh_steward.worker.transaction import recovery
-
-        for obstacle in set(recovery.recover(steward).values()):
-            output.note(f"An interrupted change is not finished yet: {obstacle}")
-        steward.audit.flush()
-    return steward
 
 
 def open_current(arguments: Namespace, depth: Depth, *, trust_run: bool = False) -> Steward:

@@ -26,6 +26,7 @@ FORMAT = 2
 VERSION = FORMAT * 10_000 + int(unicodedata.unidata_version.replace(".", ""))
 LATEST_CHANGES = 50
 READER_PATIENCE_SECONDS = 2.0
+BUILD_PATIENCE_SECONDS = 900  # another process may be building the index of a large home
 
 _NEEDED_FUNCTIONS = "fts5_source_id(), json_array()"
 _DIGEST = "SELECT count(*), sum(stamp & 0xffffffffff) FROM"
@@ -53,7 +54,7 @@ class SearchIndex:
         require_sqlite()
         if self._is_current():
             return
-        with flock.holding(self._home.run / "search.lock"), self._healing():
+        with flock.holding(self._home.run / "search.lock", patience=BUILD_PATIENCE_SECONDS), self._healing():
             # The catalog adds a row anew when it changes, so its last rows are mostly all that differs.
             latest = "SELECT id FROM sessions ORDER BY rowid DESC LIMIT ?"
             self._update(self._catalog.database.column(latest, LATEST_CHANGES), progress)

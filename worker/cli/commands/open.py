@@ -15,7 +15,7 @@ from dsh_steward.worker.steward import Steward
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.add_patience(options.plain(parser, open_session))
+    options.add_waiting(options.plain(parser, open_session))
     parser.add_argument("id", metavar="ID")
     parser.add_argument("--seq", type=options.whole_number, metavar="N", help="at this message")
     parser.add_argument("--yes", "-y", action="store_true", help="restore an archived one without asking")
