@@ -21,7 +21,16 @@ def configure(parser: ArgumentParser) -> None:
         "--to", dest="final", type=options.whole_number, metavar="SEQ", help="end at this seq"
     )
     parser.add_argument("--last", "-n", type=options.count, metavar="N", help="only the last N messages")
-    parser.add_argument("--markdown", action="store_true", help="print Markdown")
+    sharing = parser.add_argument_group("sharing")
+    sharing.add_argument(
+        "--markdown",
+        action="store_true",
+        help="print what people and the model said, with credentials masked",
+    )
+    sharing.add_argument("--tools", action="store_true", help="in Markdown, add tool calls and their results")
+    sharing.add_argument(
+        "--context", action="store_true", help="in Markdown, add what dsh and plugins told the model"
+    )
 
 
 def show(arguments: Namespace) -> None:
@@ -29,18 +38,26 @@ def show(arguments: Namespace) -> None:
 
     steward = inputs.open_home(arguments)
     session = naming.session_named(steward.catalog, arguments.id)
-    found = transcript.read(steward.home, session, arguments.first, arguments.final, arguments.last)
+    span = arguments.first, arguments.final, arguments.last
     if arguments.json:
-        _print_array(found)
+        _print_array(transcript.read(steward.home, session, *span))
         return
     if arguments.markdown:
-        output.say(f"# {session.title or session.id}")
-    message = None
-    for message in found:
-        heading = f"{message.role} · seq {message.seq} · {output.when(message.time)}"
-        print(f"\n## {heading}\n" if arguments.markdown else f"── {heading}")
-        print(output.safe(message.text), end="\n" if arguments.markdown else "\n\n")
-    if message is None:
+        from dsh_steward.worker.queries import markdown
+
+        print(output.safe(markdown.heading(session)))
+        blocks = markdown.sections(
+            steward.home, session, *span, tools=arguments.tools, context=arguments.context
+        )
+    else:
+        blocks = (
+            f"── {message.role} · seq {message.seq} · {output.when(message.time)}\n{message.text}\n"
+            for message in transcript.read(steward.home, session, *span)
+        )
+    block = None
+    for block in blocks:
+        print(output.safe(block))
+    if block is None:
         output.note(
             "No messages."
             if not (arguments.first or arguments.final)

@@ -1,0 +1,75 @@
+import json
+
+import pytest
+
+from dsh_steward.worker.dsh.credentials import find, masked
+
+
+def noise(length, alphabet="a1B2c3D4e5F6g7H8"):
+    return (alphabet * length)[:length]
+
+
+# Put together here, so that no scanner takes this file for a leak.
+SECRETS = [
+    "sk-" + noise(32, "0123456789abcdef"),
+    "sk-" + noise(48),
+    "sk-" + "ant-api03-" + noise(90),
+    "sk-" + "svcacct-" + noise(60),
+    "ghp_" + noise(36),
+    "github_pat_" + noise(22) + "_" + noise(59),
+    "glpat-" + noise(20),
+    "AIza" + noise(35),
+    "hf_" + noise(34),
+    "npm_" + noise(36),
+    "AKIA" + noise(16).upper(),
+    "LTAI" + noise(20),
+    "xoxb-" + "1234567890-" + noise(24),
+    "sk_live_" + noise(24),
+    f"eyJ{noise(20)}.eyJ{noise(40)}.{noise(43)}",
+    "-----BEGIN RSA PRIVATE" + f" KEY-----\n{noise(64)}\n{noise(64)}\n-----END RSA PRIVATE KEY-----",
+]
+SURROUNDINGS = [
+    "{}",
+    "我的密钥是{}谢谢",
+    "ключ{}é",
+    "a\n{}\nb",
+    "KEY_{}",
+    "?key%3D{}&x",
+    "\x1b[32m{}\x1b[0m",
+    "「{}」",
+]
+
+
+@pytest.mark.parametrize("secret", SECRETS, ids=lambda secret: secret[:8])
+def test_a_key_is_found_and_masked_whatever_stands_beside_it(secret):
+    for text in (surrounding.format(secret) for surrounding in SURROUNDINGS):
+        for stored in (json.dumps(text), json.dumps(json.dumps(text)), json.dumps(text, ensure_ascii=False)):
+            assert list(find(stored.encode())), stored
+        before, _, after = text.partition(secret)
+        assert masked(text).startswith(f"{before}[masked ") and masked(text).endswith(f"]{after}")
+        assert secret[-12:] not in masked(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["postgres://admin:{}@db/shop", "Authorization: Bearer {}", "export DB_SECRET='{}'", '"apiKey": "{}"'],
+)
+def test_only_the_value_is_masked_where_its_place_gives_it_away(text):
+    before, after = text.split("{}")
+    found = masked(before + noise(30) + after)
+    assert found.startswith(f"{before}[masked ") and found.endswith(f"]{after}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "task-" + noise(40),
+        "sk-learn-is-a-library-with-a-rather-long-name-here",
+        "sha256:" + noise(64, "0123456789abcdef"),
+        "hf_hub_download(repo), npm_config_registry, session-3f2a9c1b-0000-4000-8000-123456789abc",
+        "API_KEY=process.env.DEEPSEEK_API_KEY; GITHUB_TOKEN: your-personal-access-token-goes-here",
+        "https://example.com:8080/a@b, postgres://user:${PASSWORD}@db",
+    ],
+)
+def test_what_only_resembles_a_key_is_left_alone(text):
+    assert masked(text) == text
