@@ -1,0 +1,34 @@
+"""Where on this machine an imported conversation works."""
+
+import os
+from functools import cache
+
+from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.dsh.registry import Registry
+from dsh_steward.worker.operations.receiving.folders import counterpart
+from dsh_steward.worker.queries import naming
+from dsh_steward.worker.requests.carrying import Import
+
+
+class Places:
+    def __init__(self, registry: Registry, request: Import) -> None:
+        if request.to and request.map:
+            raise Refusal("give one folder for all conversations, or a map of folders, but not both")
+        self._to = naming.directory_named(registry, request.to) if request.to else None
+        longest_first = sorted(request.map.items(), key=lambda pair: -len(pair[0]))
+        self._map = [(old, naming.directory_named(registry, new)) for old, new in longest_first]
+        self.of = cache(self._of)
+
+    def _of(self, cwd: str | None, was_gone: bool) -> str | None:
+        if self._to or cwd is None:
+            return self._to
+        for old, new in self._map:
+            if (mapped := counterpart(cwd, old, new)) is not None:
+                return os.path.realpath(mapped)
+        if os.path.isabs(cwd) and os.path.isdir(cwd):
+            return os.path.realpath(cwd)
+        if os.path.isabs(cwd) and was_gone:
+            return cwd
+        raise Refusal(
+            f"its folder {cwd} is not on this machine; say where it is with --map OLD=NEW or --to DIR"
+        )
