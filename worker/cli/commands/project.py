@@ -6,25 +6,40 @@ from pathlib import Path
 
 from dsh_steward.worker.cli import exits, inputs, options, output
 from dsh_steward.worker.cli.submitting import run
-from dsh_steward.worker.requests.carrying import AddProject, RemoveProject, SyncProject
+from dsh_steward.worker.requests.carrying import (
+    AddProject,
+    ExcludeFromProject,
+    IncludeInProject,
+    RemoveProject,
+    SyncProject,
+)
 
 
 def configure(parser: ArgumentParser) -> None:
     options.plain(parser, status)
     actions = options.Subcommands(parser)
-    for name, handler, summary in (
-        ("add", add, "start mirroring"),
-        ("remove", remove, "stop mirroring; both copies stay"),
-    ):
-        options.job(actions.add(name, summary), handler).add_argument("directory", metavar="DIR")
+    start = options.job(actions.add("add", "start mirroring"), add)
+    start.add_argument("directory", metavar="DIR")
+    start.add_argument("--chosen-only", action="store_true", help="export only what `project include` names")
+    stop = options.job(actions.add("remove", "stop mirroring; both copies stay"), remove)
+    stop.add_argument("directory", metavar="DIR")
     once = options.job(actions.add("sync", "export and import once"), sync)
     once.add_argument("directory", metavar="DIR")
     once.add_argument(
-        "--trust", action="append", default=[], metavar="ID", help="import it despite wide permissions"
+        "--trust",
+        action="append",
+        default=[],
+        metavar="ID",
+        help="let it keep wider permissions than this home's default",
     )
     once.add_argument(
         "--allow-secrets", action="append", default=[], metavar="ID", help="export it despite a credential"
     )
+    taking = options.job(
+        actions.add("include", "take conversations into the mirror, in this checkout"), include
+    )
+    options.add_ids(taking).add_argument("--allow-secrets", action="store_true", help="despite a credential")
+    options.add_ids(options.job(actions.add("exclude", "take conversations out of the mirror"), exclude))
     report = options.plain(
         actions.add("status", "show each project's sessions and what is uncommitted"), status
     )
@@ -34,11 +49,14 @@ def configure(parser: ArgumentParser) -> None:
 def add(arguments: Namespace) -> int:
     steward = inputs.open_home(arguments)
     directory = inputs.place(steward, arguments.directory)
-    status = run(arguments, steward, AddProject(directory))
+    status = run(arguments, steward, AddProject(directory, arguments.chosen_only))
     if status == exits.DONE:
+        which = (
+            "conversation that you `project include`" if arguments.chosen_only else "session in this project"
+        )
         output.note(
             f"Whole transcripts will be put in the repository, under {directory}/.dsh-sessions: "
-            "every prompt, reply and tool output of every session in this project. "
+            f"every prompt, reply, attachment and tool output of every {which}. "
             "Anyone who can read the repository can read them."
         )
         output.note(
@@ -58,8 +76,21 @@ def sync(arguments: Namespace) -> int:
     return run(arguments, steward, SyncProject(directory, arguments.trust, arguments.allow_secrets))
 
 
+def include(arguments: Namespace) -> int:
+    steward = inputs.open_home(arguments)
+    return run(arguments, steward, IncludeInProject(inputs.ids(arguments), arguments.allow_secrets))
+
+
+def exclude(arguments: Namespace) -> int:
+    status = run(arguments, inputs.open_home(arguments), ExcludeFromProject(inputs.ids(arguments)))
+    if status == exits.DONE:
+        output.note("What was committed stays in git's history.")
+    return status
+
+
 def status(arguments: Namespace) -> None:
     from dsh_steward.worker.operations.projects import manage
+    from dsh_steward.worker.operations.projects.status import status as status_of
 
     steward, given = inputs.open_home(arguments), getattr(arguments, "directory", None)
     roots = (
@@ -68,7 +99,7 @@ def status(arguments: Namespace) -> None:
         else map(Path, manage.roots(steward))
     )
     steward.catalog.refresh()
-    found = [manage.status(steward, root) for root in roots]
+    found = [status_of(steward, root) for root in roots]
     if arguments.json:
         output.as_json(found)
         return
@@ -76,7 +107,9 @@ def status(arguments: Namespace) -> None:
         output.note("No project carries its sessions. `dsh-steward project add DIR` starts that.")
     for project in found:
         if not os.path.isdir(project.root):
-            output.say(f"{project.root} no longer exists. If it was renamed, `project add` its new path.")
+            output.say(
+                f"{project.root} no longer exists. If it was renamed, `move --from` it to its new path."
+            )
             continue
         pending = (
             "not in a git repository"
@@ -93,5 +126,7 @@ def status(arguments: Namespace) -> None:
         for line in (
             *(project.uncommitted or ()),
             *(f"{key}: {reason}" for key, reason in project.held.items()),
+            *(f"{key}: not in this checkout; `project include` exports it here" for key in project.elsewhere),
+            *(f"{key}: excluded" for key in project.excluded),
         ):
             output.say(f"  {line}")

@@ -1,128 +1,181 @@
-"""Checks logs from a repository and brings them into the home."""
+"""Imports what a mirror holds and this home has not seen."""
 
-import uuid
-import zlib
-from pathlib import Path
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from dsh_steward.worker.catalog.session import Session
-from dsh_steward.worker.core.errors import Refusal
-from dsh_steward.worker.dsh import compose, events, header, lease, paths, writing
-from dsh_steward.worker.dsh.compose import Draft
-from dsh_steward.worker.dsh.damage import Damage
-from dsh_steward.worker.dsh.header import Header
-from dsh_steward.worker.dsh.log import Log
-from dsh_steward.worker.dsh.summary import Summary
-from dsh_steward.worker.host.change import Placement
-from dsh_steward.worker.operations.projects import layout
-from dsh_steward.worker.operations.projects.layout import Carried
-from dsh_steward.worker.queries import naming
-from dsh_steward.worker.state.results import Result
-from dsh_steward.worker.transaction.attempt import Attempt
-from dsh_steward.worker.transaction.commit import Transaction
-from dsh_steward.worker.transaction.journal import Unit
-
-_NARROW_PERMISSIONS = (None, "read-only", "workspace-write")
+from dsh_steward.worker.core.errors import MustWait, Refusal
+from dsh_steward.worker.dsh import paths
+from dsh_steward.worker.operations.bundles.manifest import Conversation
+from dsh_steward.worker.operations.projects import chains, layout, older
+from dsh_steward.worker.operations.projects.chains import Chain
+from dsh_steward.worker.operations.projects.layout import Files
+from dsh_steward.worker.operations.projects.marks import ArchiveMarks
+from dsh_steward.worker.operations.projects.mirror import Mirror, is_named, stamp
+from dsh_steward.worker.operations.receiving.offer import Offer, families
+from dsh_steward.worker.operations.receiving.receive import Receipt, receive
+from dsh_steward.worker.queries import trash
+from dsh_steward.worker.state.projects import OLDER_LOGS
 
 
-class Arrival(NamedTuple):
-    carried: Carried
-    local: Session | None  # the session that it continues or contradicts
-    has_diverged: bool = False
+class _Added(NamedTuple):
+    chain: Chain
+    newest: Conversation
 
 
-def unit(attempt: Attempt, current: Transaction, root: Path, arrival: Arrival, *, trusted: bool) -> Unit:
-    carried, local, has_diverged = arrival
-    if len({name.compressed for name in carried.logs} | attempt.catalog.encodings()) > 1:
-        raise Refusal("the repository and this home differ in whether logs are compressed")
-    newest = carried.logs[-1]
-    with Log(carried.folder / str(newest)) as log:
-        found = layout.read_header(log, newest, carried.id)[0]
-    cwd = (local and local.cwd) or layout.local_cwd(root, carried, found.cwd)
-    own = attempt.catalog.details([local.folder])[local.folder].summary if local else Summary()
-    logs = _checked_logs(carried, cwd, None if trusted else own)
-    folder = paths.folder_for(cwd, carried.id)
-    result = Result(carried.id, "session.imported", reason="fast-forward" if local else "new", after=cwd)
-    made = Unit([result], relabel=[carried.id], replaces_history=True)
-    if local and not has_diverged:
-        made.steps.append(current.rewrite(local.folder, local.folder, logs))
-        return made
-    made.steps.append(current.build(folder, logs))
-    if local:
-        _keep_as_fork(attempt, current, made, local, own)
-    else:
-        made.change.place.append(_placement(found, carried.id, cwd))
-    return made
+class Incoming:
+    def __init__(self, mirror: Mirror, trust: Collection[str] = ()) -> None:
+        self._mirror = mirror
+        self._attempt = mirror.attempt
+        self._trust = trust
+        self._offers: dict[Offer, _Added | None] = {}  # None for older logs
+        self._stamps: dict[str, int] = {}  # of the unseen files, by id
+        self._older_stamps: dict[str, int] = {}
+        self._held: set[str] = set()
+        self._waiting_for: str | None = None
 
-
-def _checked_logs(carried: Carried, cwd: str, own: Summary | None) -> writing.Logs:
-    """Each log is checked and copied through one descriptor, so git cannot swap it in between."""
-    for name in carried.logs:
-        with Log(carried.folder / str(name)) as log:
-            found, fields = layout.read_header(log, name, carried.id)
-            summary = Summary()
-            try:
-                summary.fold(events.decode(log.all_lines(log.body_start)))
-            except Damage:
-                if layout.has_conflict_markers(log):
-                    raise layout.conflict(log) from None
-                raise
-            if own is not None:
-                _require_narrow(summary, own, carried.id)
-            drafts = compose.following_move(summary, found.cwd, cwd) if name == carried.logs[-1] else []
-            addition = writing.event_bytes(drafts, summary.next_seq, name.compressed)
-            yield name, writing.copy_with(log, fields | {"cwd": cwd}, addition)
-
-
-def _require_narrow(summary: Summary, own: Summary, session_id: str) -> None:
-    """What the session already runs with here needs no second confirmation."""
-    for theirs, ours in ((summary.sandbox, own.sandbox), (summary.permission_preset, own.permission_preset)):
-        if theirs not in (*_NARROW_PERMISSIONS, ours):
-            raise Refusal(
-                f"held: it would run with the permissions {theirs[:40]!r}, wider than workspace-write; "
-                f"`project sync --trust {session_id}` imports it"
+    def run(self) -> str | None:
+        """Returns what a conversation that could not be updated yet is waiting for."""
+        mirror = self._mirror
+        due = [key for key in sorted(mirror.files) if self._is_due(key, mirror.files[key])]
+        for session_id, pairing in mirror.pairings.items():
+            if pairing.not_imported and session_id not in self._stamps:  # those files are gone
+                mirror.edit(session_id).not_imported = pairing.held_stamp = None
+        for session_id in filter(mirror.covers, due):
+            with self._holding(session_id):
+                self._offer_additions(session_id, mirror.files[session_id])
+        if any(mirror.files[key].older for key in due):  # last, since they come without attachments
+            self._offer_older(set(due))
+        for outcomes in receive(self._attempt, list(self._offers), self._sent_away if self._offers else ()):
+            marks, here = (
+                ArchiveMarks(self._attempt),
+                self._attempt.catalog.with_ids(offer.id for offer, _ in outcomes),
             )
+            for offer, outcome in outcomes:
+                with self._holding(offer.id):
+                    if not isinstance(outcome, Receipt):
+                        raise outcome
+                    if outcome.id == offer.id and offer.id in here:
+                        self._note_agreement(offer, outcome, here[offer.id][0], marks)
+                    self._note_seen(offer, outcome)
+            marks.apply()
+            mirror.save()
+        mirror.save()
+        return self._waiting_for
+
+    def _is_due(self, session_id: str, files: Files) -> bool:
+        pairing = self._mirror.pairing(session_id)
+        unseen = [each.path for each in files.additions.values() if each.name not in pairing.seen]
+        if logs := [log.path for log in files.older]:
+            self._older_stamps[session_id] = _file_stamp(logs)
+            unseen += logs if self._older_stamps[session_id] != pairing.older_stamp else []
+        if pairing.chosen is False or not (unseen or files.problem or is_named(self._trust, [session_id])):
+            return False
+        self._stamps[session_id] = now = stamp([files.problem, _file_stamp(unseen)])
+        return not (self._mirror.is_automatic and now == pairing.held_stamp)
+
+    def _offer_older(self, due: set[str]) -> None:
+        """Each subagent has a folder of its own there, so only the headers show what goes together."""
+        mirror, logs = self._mirror, []
+        for session_id, files in mirror.files.items():
+            if files.older and not files.problem:
+                is_told = session_id in due and mirror.covers(session_id)
+                with self._holding(session_id) if is_told else suppress(Refusal, OSError):
+                    logs.append(older.offered(session_id, files.older))
+        for family in families(logs):
+            root = family[0].id
+            if mirror.covers(root) and any(log.id in due for log in family):
+                with self._holding(root):
+                    place = partial(layout.local_cwd, mirror.root, mirror.files[root].older[0].folder)
+                    if self._is_wanted(root):
+                        self._add(Offer(family, place), None)
+
+    def _offer_additions(self, session_id: str, files: Files) -> None:
+        if files.problem:
+            raise Refusal(files.problem)
+        if not files.additions or not self._is_wanted(session_id):
+            return
+        found, seen = chains.longest(files.additions), self._mirror.pairing(session_id).seen
+        if not found and not files.older and not self._attempt.catalog.with_ids([session_id]):
+            raise Refusal("the start of this conversation is not in this checkout")
+        for chain in found:
+            if chain[-1].name not in seen or is_named(self._trust, [session_id]):
+                offer, newest = chains.offer(self._mirror.root, session_id, chain)
+                self._add(offer, _Added(chain, newest))
+
+    def _add(self, offer: Offer, added: _Added | None) -> None:
+        offer.is_trusted = is_named(self._trust, (log.id for log in offer.logs))
+        self._offers[offer] = added
+
+    def _is_wanted(self, session_id: str) -> bool:
+        found = self._attempt.catalog.with_ids([session_id]).get(session_id)
+        if self._mirror.pairing(session_id).chosen is False:
+            return False
+        if found and found[0].fault:
+            raise Refusal(f"it is damaged here ({found[0].problem}); run `dsh-steward doctor`")
+        if found and paths.is_within(found[0].cwd or "", str(self._mirror.root)):
+            return True
+        if session_id in self._sent_away:
+            self._mirror.edit(session_id).was_here = True
+            return False
+        if found:
+            raise Refusal("this id belongs to a session of another project")
+        return True
+
+    @cached_property
+    def _sent_away(self) -> set[str]:
+        """If not here now. One that was deleted before any sync saw it is known only to the trash."""
+        deleted = {member.id for entry in trash.entries(self._attempt.home) for member in entry.members}
+        return deleted | {key for key, pairing in self._mirror.pairings.items() if pairing.was_here}
+
+    def _note_agreement(self, offer: Offer, receipt: Receipt, ours: Session, marks: ArchiveMarks) -> None:
+        """The next addition continues the newest one that says all that this home does."""
+        pairing, added = self._mirror.edit(offer.id), self._offers[offer]
+        is_level = not receipt.ours_has_more
+        if added:
+            marks.take(pairing, ours, added.newest, is_new=receipt.is_new)
+            if not is_level and pairing.last is not None:
+                return
+            pairing.last, title = added.chain[-1].name, offer.title.text if offer.title else None
+        elif pairing.last in (None, OLDER_LOGS) or (is_level and receipt.has_changed):
+            pairing.last, title, pairing.archived = OLDER_LOGS, ours.title, marks.is_archived(ours)
+        else:
+            return
+        pairing.title_stamp, pairing.messages = stamp([title]), receipt.messages if is_level else None
+
+    def _note_seen(self, offer: Offer, receipt: Receipt) -> None:
+        mirror, added = self._mirror, self._offers[offer]
+        mirror.edit(offer.id).was_here = mirror.edit(receipt.id).was_here = True
+        mirror.edit(offer.id).home_stamp = None
+        if added:
+            mirror.edit(offer.id).seen.update(addition.name for addition in added.chain)
+        for session_id in [offer.id] if added else [log.id for log in offer.logs]:
+            pairing = mirror.edit(session_id)
+            if not added:
+                pairing.older_stamp = self._older_stamps[session_id]
+            if session_id not in self._held:
+                pairing.not_imported = pairing.held_stamp = None
+
+    @contextmanager
+    def _holding(self, session_id: str) -> Iterator[None]:
+        """One that is held back stops no other. An I/O error may pass, so the next sync looks again."""
+        try:
+            yield
+        except MustWait as wait:
+            self._waiting_for = str(wait)
+        except (Refusal, OSError) as error:
+            pairing = self._mirror.edit(session_id)
+            pairing.not_imported = self._mirror.report_held(session_id, error, pairing.not_imported)
+            pairing.held_stamp = None if isinstance(error, OSError) else self._stamps.get(session_id)
+            self._held.add(session_id)
 
 
-def _keep_as_fork(
-    attempt: Attempt, current: Transaction, made: Unit, local: Session, summary: Summary
-) -> None:
-    """The repository's history keeps the id, so all clones agree on it. Ours lives on as a fork.
-
-    Events name their session, and dsh lets only a fork's inherited events name another.
-    """
-    source, name = attempt.home.sessions / local.folder, local.log_name
-    with Log(source / local.log) as log:
-        found, fields = header.read(log, name)
-        checksum = 0
-        for piece in log.stored(log.body_start, log.size):
-            checksum = zlib.crc32(piece, checksum)
-        fork_id = naming.ID_PREFIX + str(
-            uuid.uuid5(uuid.NAMESPACE_URL, f"{local.id}/{summary.next_seq}/{checksum}")
-        )
-        made.steps.insert(
-            0, current.shelve(local.folder, attempt.home.quarantine / current.id / local.folder)
-        )
-        made.results[0] = Result(
-            local.id, "session.diverged", reason="both kept", before=local.id, after=fork_id
-        )
-        if attempt.catalog.with_ids([fork_id]):
-            return  # this very history was kept before
-        parent = found.parent_session if found.origin else local.id
-        fields |= {"id": fork_id, "parentSession": parent, "isSeeded": True, "seedLength": summary.next_seq}
-        has_marker = name.version >= header.FIRST_VERSION_WITH_IS_SEEDED
-        marker = [Draft("session/end-seed", {"inherited": True})] if has_marker else []
-        pieces = writing.copy_with(
-            log, header.only_allowed(fields), writing.event_bytes(marker, summary.next_seq, name.compressed)
-        )
-        made.steps.append(current.build(paths.folder_for(found.cwd, fork_id), [(name, pieces)]))
-    current.copy_into(made.steps[-1], source, {lease.LOCK_NAME, *map(str, paths.generations(source))})
-    made.results.append(
-        Result(fork_id, "session.created", reason="diverged", before=local.id, after=found.cwd)
-    )
-    made.relabel.append(fork_id)
-    made.change.place.append(_placement(found, fork_id, found.cwd))
-
-
-def _placement(found: Header, session_id: str, cwd: str | None) -> Placement:
-    return Placement(session_id, None if found.origin else cwd)
+def _file_stamp(files: list[str]) -> int:
+    stats = []
+    for path in sorted(files):
+        with suppress(FileNotFoundError):  # git is replacing it, which starts another sync
+            stats.append(os.lstat(path))
+    return stamp((stat.st_ino, stat.st_size, stat.st_ctime_ns) for stat in stats)

@@ -1,11 +1,12 @@
-"""Which projects carry their sessions, and how each stands."""
+"""Which projects carry their sessions."""
 
 import os
-import subprocess
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
-from msgspec import Struct
-
+from dsh_steward.worker.core import durable
 from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.dsh.paths import is_within
 from dsh_steward.worker.dsh.registry import Registry
@@ -18,16 +19,6 @@ from dsh_steward.worker.state.results import Result
 from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.transaction.attempt import Attempt
 
-GIT_TIMEOUT_SECONDS = 30
-
-
-class ProjectStatus(Struct):
-    root: str
-    sessions: list[str]
-    not_exported: int
-    held: dict[str, str]  # the reason, by id
-    uncommitted: list[str] | None  # None outside a git work tree
-
 
 @operation
 def add(attempt: Attempt, request: AddProject) -> None:
@@ -35,17 +26,17 @@ def add(attempt: Attempt, request: AddProject) -> None:
     state = attempt.steward.state
     if is_within(root, str(attempt.home.root)):
         raise Refusal("a project cannot lie inside the dsh home")
-    next(layout.scan(Path(root)), None)
+    layout.scan(Path(root))
     with state.transaction():
         added = roots(attempt.steward)
-        if root in added:
+        if root in added and projects.is_chosen_only(state, root) == request.chosen_only:
             attempt.record([Result(root, reason="already added")])
             return
-        if overlap := next((each for each in added if is_within(root, each) or is_within(each, root)), None):
+        if overlap := _overlap(root, set(added) - {root}):
             raise Refusal(f"it overlaps the project {overlap}")
         if not attempt.dry_run:
-            projects.add(state, root)
-        attempt.record([Result(root, "project.added")])
+            projects.add(state, root, request.chosen_only)
+        attempt.record([Result(root, "project.added", reason="chosen only" if request.chosen_only else None)])
 
 
 @operation
@@ -54,7 +45,7 @@ def remove(attempt: Attempt, request: RemoveProject) -> None:
     if attempt.has_succeeded():
         return
     root = str(added_root(attempt.steward, request.directory))
-    with attempt.alone(f"project:{root}"), attempt.steward.state.transaction():
+    with attempt.alone(lock_name(root)), attempt.steward.state.transaction():
         if not attempt.dry_run:
             projects.remove(attempt.steward.state, root)
         attempt.record([Result(root, "project.removed")])
@@ -72,18 +63,42 @@ def added_root(steward: Steward, name: str) -> Path:
     return Path(path)
 
 
-def status(steward: Steward, root: Path) -> ProjectStatus:
-    sessions = [found.id for found in layout.scan(root) if isinstance(found, layout.Carried)]
-    held = {key: each.held for key, each in projects.load(steward.state, str(root)).items() if each.held}
-    local = {session.id for session in steward.catalog.within(str(root)) if session.kind != "blank"}
-    return ProjectStatus(str(root), sessions, len(local.difference(sessions)), held, _uncommitted(root))
+def lock_name(root: str) -> str:
+    return f"project:{root}"
 
 
-def _uncommitted(root: Path) -> list[str] | None:
-    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", str(root), "status"]
-    command += ["--porcelain", "--untracked-files=all", "--", layout.FOLDER_NAME]
-    try:
-        done = subprocess.run(command, capture_output=True, check=True, timeout=GIT_TIMEOUT_SECONDS)
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return os.fsdecode(done.stdout).splitlines()
+def follow_rename(attempt: Attempt, old: str, new: str) -> list[tuple[str, str]]:
+    """Lets each project at or under `old` go on under `new`. Returns the paths of those that did.
+
+    Only a folder that is the same project is followed, so nothing is exported to one that nobody added.
+    """
+    added, followed = roots(attempt.steward), []
+    for root in added:
+        if not is_within(root, old):
+            continue
+        target = os.path.normpath(os.path.join(new, os.path.relpath(root, old)))
+        is_renamed = not durable.exists(Path(root)) or os.path.realpath(root) == target
+        if target == root or not os.path.isdir(target) or _overlap(target, set(added) - {root, target}):
+            continue
+        if is_renamed or durable.exists(Path(target, layout.FOLDER_NAME)):
+            with attempt.alone(lock_name(root)):
+                if not attempt.dry_run:
+                    projects.rename(attempt.steward.state, root, target)
+            followed.append((root, target))
+    return followed
+
+
+def copies_of(steward: Steward, ids: Iterable[str]) -> dict[str, list[str]]:
+    """The folders that hold each session in added projects. A subagent is in its parent's."""
+    wanted = set(ids)
+    found: defaultdict[str, list[str]] = defaultdict(list)
+    for root in roots(steward):
+        with suppress(Refusal):  # a mirror that is a link is never written to
+            for session_id, files in layout.scan(Path(root)).items():
+                if session_id in wanted and files.folders:
+                    found[session_id] += files.folders
+    return dict(found)
+
+
+def _overlap(root: str, others: Iterable[str]) -> str | None:
+    return next((each for each in others if is_within(root, each) or is_within(each, root)), None)
