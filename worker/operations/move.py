@@ -5,12 +5,14 @@ from dsh_steward.worker.catalog.scan import Depth
 from dsh_steward.worker.catalog.session import Session
 from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.dsh import compose, header, paths, writing
+from dsh_steward.worker.dsh.compose import Draft
 from dsh_steward.worker.dsh.log import Log
 from dsh_steward.worker.dsh.registry import Registry
 from dsh_steward.worker.host.change import Change, Placement
 from dsh_steward.worker.operations.dispatch import operation
-from dsh_steward.worker.queries import naming, rules
-from dsh_steward.worker.requests.moving import Hop, Move, MoveBatch
+from dsh_steward.worker.queries import belongings, naming, rules
+from dsh_steward.worker.queries.renamed import Counterparts
+from dsh_steward.worker.requests.moving import Hop, Move, MoveBatch, Renaming
 from dsh_steward.worker.state.results import Result
 from dsh_steward.worker.transaction import families
 from dsh_steward.worker.transaction.attempt import Attempt
@@ -23,25 +25,27 @@ from dsh_steward.worker.transaction.journal import Unit
 def move(attempt: Attempt, request: Move) -> None:
     target = naming.directory_named(attempt.registry(), request.to)
     attempt.catalog.refresh(Depth.ARRIVALS)
-    sessions = attempt.resolve(request.ids)
-    named = {session.id for session in sessions}
-    # A child that is named beside its parent simply goes with it.
-    share_out(
-        attempt, [Hop(each.id, target, target) for each in sessions if each.parent not in named], named=True
-    )
+    sessions = belongings.without_followers(attempt.resolve(request.ids))
+    share_out(attempt, [Hop(each.id, target, target) for each in sessions], named=True)
 
 
-def share_out(attempt: Attempt, hops: list[Hop], *, named: bool) -> None:
+def share_out(attempt: Attempt, hops: list[Hop], *, named: bool, renaming: Renaming | None = None) -> None:
     for batch in families.in_batches(hops):
-        attempt.follow_with(MoveBatch([hop.id for hop in batch], batch, named))
+        attempt.follow_with(MoveBatch([hop.id for hop in batch], batch, named, renaming))
 
 
 @operation
 def move_batch(attempt: Attempt, batch: MoveBatch) -> None:
     hops = {hop.id: hop for hop in batch.hops}
+    counterparts = Counterparts(batch.renaming) if batch.renaming else None
 
     def later(ids: list[str]) -> MoveBatch:
-        return MoveBatch(ids, [hops[each] for each in ids], batch.named)
+        return MoveBatch(ids, [hops[each] for each in ids], batch.named, batch.renaming)
+
+    def has_arrived(family: Family, registry: Registry) -> bool:
+        hop = hops[family[0].id]
+        is_there = [member.cwd for member in family] == _destinations(family, hop, counterparts)
+        return is_there and registry.path_of(hop.id) == hop.workspace
 
     def admit(found: list[Family]) -> list[Family]:
         registry = attempt.registry()
@@ -50,7 +54,7 @@ def move_batch(attempt: Attempt, batch: MoveBatch) -> None:
             (family[0] for family in found),
             lambda root: _why_not(by_root[root.id], hops[root.id], registry, batch.named),
         )
-        there = {root.id for root in roots if _has_arrived(by_root[root.id], hops[root.id], registry)}
+        there = {root.id for root in roots if has_arrived(by_root[root.id], registry)}
         attempt.record(Result(session_id, reason="already there") for session_id in there)
         return [by_root[root.id] for root in roots if root.id not in there]
 
@@ -60,8 +64,38 @@ def move_batch(attempt: Attempt, batch: MoveBatch) -> None:
         units = []
         for family in held:
             with attempt.refusing(family[0].id):
-                units.append(_unit(attempt, current, family, hops[family[0].id], registry, details))
+                units.append(
+                    _unit(attempt, current, family, hops[family[0].id], counterparts, registry, details)
+                )
         current.commit(units)
+
+
+def _unit(
+    attempt: Attempt,
+    current: Transaction,
+    family: Family,
+    hop: Hop,
+    counterparts: Counterparts | None,
+    registry: Registry,
+    details: dict[str, Detail],
+) -> Unit:
+    unit = Unit([], change=Change(), relabel=[member.id for member in family])
+    for member, cwd in zip(family, _destinations(family, hop, counterparts), strict=True):
+        detail, is_child = details[member.folder], member.id != hop.id
+        if detail.header is None:
+            raise Refusal(rules.why_not_copy(member) or "its header cannot be read")
+        old_cwd, was_in = detail.header.cwd, registry.path_of(member.id)
+        if old_cwd != cwd:
+            drafts = [] if member.fault else _new_directory(detail, cwd, counterparts)
+            logs = _rewritten(attempt, member, cwd, drafts, detail.summary.next_seq)
+            unit.steps.append(current.rewrite(member.folder, paths.folder_for(cwd, member.id), logs))
+        elif is_child:
+            continue
+        unit.results.append(
+            Result(member.id, "session.moved", before=old_cwd, after=cwd, follower=is_child, was_in=was_in)
+        )
+        unit.change.place.append(Placement(member.id, None if is_child else hop.workspace))
+    return unit
 
 
 def _why_not(family: Family, hop: Hop, registry: Registry, named: bool) -> str | None:
@@ -76,48 +110,33 @@ def _why_not(family: Family, hop: Hop, registry: Registry, named: bool) -> str |
     return next((f"its child {child.id} cannot move: {reason}" for child, reason in reasons if reason), None)
 
 
-def _has_arrived(family: Family, hop: Hop, registry: Registry) -> bool:
-    return all(member.cwd == hop.cwd for member in family) and registry.path_of(hop.id) == hop.workspace
+def _destinations(family: Family, hop: Hop, counterparts: Counterparts | None) -> list[str | None]:
+    """When a project is renamed, a subagent that worked in another folder than its parent keeps to that."""
+    return [
+        counterparts.of(member.cwd) or member.cwd if counterparts and member.cwd != family[0].cwd else hop.cwd
+        for member in family
+    ]
 
 
-def _unit(
-    attempt: Attempt,
-    current: Transaction,
-    family: Family,
-    hop: Hop,
-    registry: Registry,
-    details: dict[str, Detail],
-) -> Unit:
-    unit = Unit([], change=Change(), relabel=[member.id for member in family])
-    for member in family:
-        detail, is_child = details[member.folder], member.id != hop.id
-        if detail.header is None:
-            raise Refusal(rules.why_not_copy(member) or "its header cannot be read")
-        old_cwd = detail.header.cwd
-        if old_cwd != hop.cwd:
-            logs = _rewritten(attempt, member, detail, hop.cwd)
-            unit.steps.append(current.rewrite(member.folder, paths.folder_for(hop.cwd, member.id), logs))
-        was_in = registry.path_of(member.id)
-        unit.results.append(
-            Result(
-                member.id, "session.moved", before=old_cwd, after=hop.cwd, follower=is_child, was_in=was_in
-            )
-        )
-        unit.change.place.append(Placement(member.id, None if is_child else hop.workspace))
-    return unit
+def _new_directory(detail: Detail, cwd: str | None, counterparts: Counterparts | None) -> list[Draft]:
+    """For an agent that has changed directory, which in a renamed project may be anywhere."""
+    assert detail.header
+    current = detail.summary.working_directory
+    if counterparts and current and not counterparts.is_missing(new := counterparts.of(current) or current):
+        return compose.following_move(detail.summary, current, new)
+    return compose.following_move(detail.summary, detail.header.cwd, cwd)
 
 
-def _rewritten(attempt: Attempt, session: Session, detail: Detail, cwd: str | None) -> writing.Logs:
+def _rewritten(
+    attempt: Attempt, session: Session, cwd: str | None, drafts: list[Draft], next_seq: int
+) -> writing.Logs:
     """Every generation, because an older dsh rejects the whole store over one stale header."""
     folder = f"{attempt.home.sessions}/{session.folder}"
     for name in paths.generations(folder):
         with Log(f"{folder}/{name}") as log:
-            found, fields = header.read(log, name)
-            fields = {key: value for key, value in (fields | {"cwd": cwd}).items() if value is not None}
-            drafts = []
-            if str(name) == session.log and session.fault is None:
-                drafts = compose.following_move(detail.summary, found.cwd, cwd)
-            addition = (
-                writing.event_bytes(drafts, detail.summary.next_seq, name.compressed) if drafts else b""
-            )
+            fields = header.read(log, name)[1] | {"cwd": cwd}
+            if cwd is None:
+                del fields["cwd"]
+            is_added_to = drafts and str(name) == session.log
+            addition = writing.event_bytes(drafts, next_seq, name.compressed) if is_added_to else b""
             yield name, writing.copy_with(log, fields, addition)

@@ -1,31 +1,127 @@
-"""Moves a whole project to another folder."""
+"""Moves a project with all that is under it: sessions, workspaces, their settings and its mirror."""
 
+import os
+from collections.abc import Callable
+
+import msgspec
+
+from dsh_steward.worker.catalog.scan import Depth
 from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.dsh.paths import is_windows_path
+from dsh_steward.worker.dsh.registry import Registry
+from dsh_steward.worker.host.change import Change
+from dsh_steward.worker.operations import move, move_project_plan, workspace_settings
 from dsh_steward.worker.operations.dispatch import operation
-from dsh_steward.worker.operations.move import share_out
+from dsh_steward.worker.operations.move_project_plan import Plan
 from dsh_steward.worker.queries import naming
-from dsh_steward.worker.requests.moving import Hop, MoveProject
+from dsh_steward.worker.queries.renamed import is_folder
+from dsh_steward.worker.queries.undoable import Reversible
+from dsh_steward.worker.requests.moving import FinishProjectMove, Hop, MoveProject, Renaming
+from dsh_steward.worker.state import project_moves
+from dsh_steward.worker.state.results import Result
 from dsh_steward.worker.transaction.attempt import Attempt
+from dsh_steward.worker.transaction.commit import commit_now
+from dsh_steward.worker.transaction.journal import Unit
+
+LOCK = "workspaces"
 
 
 @operation
 def move_project(attempt: Attempt, request: MoveProject) -> None:
-    registry = attempt.registry()
+    with attempt.alone(LOCK):
+        attempt.finish_earlier()
+        registry, plan = attempt.registry(), _plan_of(attempt, attempt.job)
+        renaming = plan.renaming if plan else _renaming(registry, request)
+        attempt.catalog.refresh(Depth.ARRIVALS)
+        routes = move_project_plan.routes(renaming, attempt.catalog.sessions(), registry)
+        if plan is None:
+            limits = workspace_settings.by_path(attempt.home, registry)
+            plan = move_project_plan.plan(renaming, routes.folders, registry, limits)
+        if not (routes.hops or routes.staying or plan.folders):
+            raise Refusal(f"no session or workspace is at or under {renaming.old[0]}")
+        _begin(attempt, plan, routes.hops)
+        attempt.record(
+            Result(session_id, reason=f"it stays in {folder}, since {renaming.new} has no such folder")
+            for session_id, folder in routes.staying.items()
+        )
+
+
+def reverse(attempt: Attempt, job: str, hops: list[Hop]) -> None:
+    """Moves these back, with the workspaces and settings that `job` moved, if it moved a project."""
+    if (plan := _plan_of(attempt, job)) is None:
+        move.share_out(attempt, hops, named=False)
+        return
+    with attempt.alone(LOCK):
+        attempt.finish_earlier()
+        _begin(attempt, plan.reversed(), hops)
+
+
+def _renaming(registry: Registry, request: MoveProject) -> Renaming:
     source, target = (
         naming.place_named(registry, request.source),
         naming.directory_named(registry, request.to),
     )
-    # The old name may since have become a link to the new folder.
-    spellings = {source, request.source.rstrip("/")}
-    attempt.catalog.refresh()
-    sessions = attempt.catalog.sessions()
-    stored = {session.id for session in sessions}
-    inside = [each for each in sessions if each.cwd in spellings or registry.path_of(each.id) == source]
-    if not inside:
-        raise Refusal(f"no session belongs to {source}")
-    hops = {
-        each.id: Hop(each.id, target, None if each.kind == "subagent" else target, each.cwd)
-        for each in inside
-        if each.parent not in stored
-    }
-    share_out(attempt, list(hops.values()), named=False)
+    spellings = [source]
+    if os.path.isabs(request.source) and not is_windows_path(request.source):
+        # The old name may since have become a link to the new folder.
+        typed = os.path.normpath(request.source)
+        spellings += [os.path.join(os.path.realpath(os.path.dirname(typed)), os.path.basename(typed)), typed]
+    return Renaming([each for each in dict.fromkeys(spellings) if each != target] or [target], target)
+
+
+def _begin(attempt: Attempt, plan: Plan, hops: list[Hop]) -> None:
+    move.share_out(attempt, hops, named=False, renaming=plan.renaming)
+    if attempt.dry_run:
+        attempt.record(_moved(plan, stays=lambda _: False))
+        return
+    attempt.require_route()
+    if _plan_of(attempt, attempt.job) is None:  # a later attempt would take its own doing for the start
+        project_moves.save(attempt.steward.state, attempt.job, msgspec.json.encode(plan).decode())
+    registry = attempt.registry()
+    workspace_settings.set_up(attempt.home, registry, plan)
+    if arranged := plan.after.workspaces:
+        added = [each.path for each in arranged if each.path not in registry.workspace_at]
+        results = [Result(path, "workspace.added", follower=True) for path in added]
+        commit_now(attempt, [Unit(results, change=Change(arrange=arranged))])
+    attempt.finish_with(FinishProjectMove())
+
+
+@operation
+def finish_project_move(attempt: Attempt, _: FinishProjectMove) -> None:
+    """Whatever still has a session keeps its workspace and its settings."""
+    plan = _plan_of(attempt, attempt.job)
+    assert plan
+    with attempt.alone(LOCK):
+        attempt.finish_earlier()
+        attempt.require_route()
+        registry = attempt.registry()
+        leaving = {each.path for each in plan.before.workspaces} - {
+            each.path for each in plan.after.workspaces
+        }
+        members = {
+            path: registry.workspaces[registry.workspace_at[path]].session_ids
+            for path in leaving & registry.workspace_at.keys()
+        }
+        attempt.catalog.refresh(Depth.ARRIVALS)
+        stored = attempt.catalog.with_ids(member for ids in members.values() for member in ids)
+        stale = {path: [member for member in ids if member not in stored] for path, ids in members.items()}
+        commit_now(attempt, [Unit([], change=Change(reorder=plan.after.members, retire=stale))])
+        registry = attempt.registry()
+        unused = plan.before.limits.keys() - plan.after.limits.keys() - registry.workspace_at.keys()
+        workspace_settings.remove(attempt.home, registry, unused)
+        attempt.record(_moved(plan, stays=lambda path: path in leaving and path in registry.workspace_at))
+
+
+def _moved(plan: Plan, stays: Callable[[str], bool]) -> list[Result]:
+    results = []
+    for old in reversed([each.path for each in plan.before.workspaces if each.path in plan.folders]):
+        new = plan.folders[old]
+        reason = f"the workspace is now at {new}" + ", which does not exist" * (not is_folder(new))
+        reason += "; the old one stays, since it still has sessions" * stays(old)
+        results.append(Result(old, Reversible.WORKSPACE_MOVED.value, reason=reason, before=old, after=new))
+    return results
+
+
+def _plan_of(attempt: Attempt, job: str) -> Plan | None:
+    text = project_moves.load(attempt.steward.state, job)
+    return None if text is None else msgspec.json.decode(text, type=Plan)

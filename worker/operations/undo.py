@@ -2,7 +2,7 @@
 
 from typing import assert_never
 
-from dsh_steward.worker.operations import move
+from dsh_steward.worker.operations import move_project
 from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.queries import naming, undoable
 from dsh_steward.worker.queries.undoable import Reversible
@@ -15,7 +15,10 @@ from dsh_steward.worker.transaction.attempt import Attempt
 @operation
 def undo(attempt: Attempt, request: Undo) -> None:
     job = naming.job_named(attempt.steward.state, request.job)
-    for event, changes in undoable.changes_of(attempt.steward.state, job).items():
+    done = undoable.changes_of(attempt.steward.state, job)
+    if Reversible.WORKSPACE_MOVED in done:  # a project's workspaces and sessions go back in one step
+        done.setdefault(Reversible.MOVED, [])
+    for event, changes in done.items():
         ids = [change.id for change in changes]
         match event:
             case Reversible.ARCHIVED:
@@ -28,6 +31,8 @@ def undo(attempt: Attempt, request: Undo) -> None:
                 attempt.follow_with(Delete(ids, confirm=True))
             case Reversible.MOVED:
                 hops = [Hop(each.id, each.before, each.was_in, each.after) for each in changes]
-                move.share_out(attempt, hops, named=False)
+                move_project.reverse(attempt, job, hops)
+            case Reversible.WORKSPACE_MOVED:
+                pass
             case _:
                 assert_never(event)

@@ -15,6 +15,7 @@ class Reversible(StrEnum):
     ARCHIVED = "session.archived"
     RESTORED = "session.restored"
     MOVED = "session.moved"
+    WORKSPACE_MOVED = "workspace.moved"
     DELETED = "session.deleted"
     UNDELETED = "session.undeleted"
 
