@@ -207,7 +207,7 @@ def test_delete_needs_archiving_and_confirming_and_leaves_nothing_behind(home, s
     assert parent in (home.root / "storages" / "schedule.json").read_text()
 
     steward("delete", parent, "--yes")
-    steward("trash", "empty", "--yes")
+    steward("trash", "empty", "--all", "--yes")
     assert steward.json("trash", "list") == [] and not list((home.root / "steward").rglob("*.zstd"))
     files = [path for path in (home.root / "steward").rglob("*") if path.is_file()]
     assert not any(word in path.read_bytes() for path in files for word in (b"unrepeatable", b"cache record"))

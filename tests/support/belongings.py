@@ -4,12 +4,15 @@ import base64
 import hashlib
 import json
 import random
+import re
 import struct
 import urllib.parse
 import urllib.request
 import uuid
 import zlib
 from typing import NamedTuple
+
+import zstandard
 
 from tests.support.homes import turn
 from tests.support.processes import until
@@ -139,3 +142,22 @@ def add_with(home, *parts, prompt="see this", **more):
     events = turn(1, prompt, version=more.get("version", 4))
     next(data for kind, data in events if kind == "user/message")["content"] += parts
     return home.add(events=events, **more)
+
+
+def files_holding(root, text):
+    """Every file under `root` that has this text, plain or in a Zstandard frame anywhere inside it."""
+    needle, found = text.encode(), []
+    for path in root.rglob("*"):
+        if path.is_file() and not path.is_symlink():
+            data = path.read_bytes()
+            frames = (_decoded(data[magic.start() :]) for magic in re.finditer(rb"\x28\xb5\x2f\xfd", data))
+            if needle in data or any(needle in frame for frame in frames):
+                found.append(path)
+    return found
+
+
+def _decoded(data):
+    try:
+        return zstandard.ZstdDecompressor().decompressobj().decompress(data)
+    except zstandard.ZstdError:
+        return b""

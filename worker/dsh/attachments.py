@@ -27,6 +27,10 @@ MAX_NAME_BYTES = 255
 # Inside a message's text the closing quote would be escaped, so only a real key matches.
 _KEY = b'"attachmentId"'
 _ID = re.compile(f"{ID_PREFIX}([0-9a-f]{{64}})")
+_MENTIONS = (
+    re.compile(_ID.pattern.encode()),
+    re.compile(rb"attachments[/\\]+v1[/\\]+[a-z-]+[/\\]+..[/\\]+([0-9a-f]{64})"),
+)
 _LEAF_NAME = re.compile(r"(?!\.\.?\Z)[^/\\\x00-\x1f\ud800-\udfff]+")
 
 
@@ -56,6 +60,14 @@ def named_in(blocks: Iterable[bytes]) -> Iterator[Attachment]:
         while (at := block.find(_KEY, end)) >= 0:
             start, end = block.rfind(b"\n", 0, at) + 1, block.find(b"\n", at) + 1 or len(block)
             yield from _in_line(block[start:end])
+
+
+def mentioned_in(block: bytes) -> set[str]:
+    """Every digest that may mean an attachment, by id or by path, in any event and in any text.
+
+    This decides what must stay, so it errs on the side of too many.
+    """
+    return {digest.decode() for pattern in _MENTIONS for digest in set(pattern.findall(block))}
 
 
 def of_log(log: Log) -> list[Attachment]:

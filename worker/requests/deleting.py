@@ -15,6 +15,12 @@ class EmptyTrash(ForIds, frozen=True, tag="empty_trash"):
     confirm: bool = False
 
 
+class Reclaim(Base, frozen=True, tag="reclaim"):
+    """Frees what earlier erasures left, and whatever else in the attachment store no session names."""
+
+    confirm: bool = False
+
+
 class Undo(Base, frozen=True, tag="undo"):
     job: Name
 
@@ -23,5 +29,5 @@ class DeleteBatch(ForIds, frozen=True, tag="delete_part"):
     pass
 
 
-Request = Delete | RestoreTrash | EmptyTrash | Undo
+Request = Delete | RestoreTrash | EmptyTrash | Reclaim | Undo
 Task = Request | DeleteBatch

@@ -1,9 +1,11 @@
 """`trash`."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 
-from dsh_steward.worker.cli import inputs, options, output
+from dsh_steward.worker.cli import inputs, options, output, selecting
 from dsh_steward.worker.cli.submitting import run
+from dsh_steward.worker.core.errors import UsageError
 from dsh_steward.worker.requests.deleting import EmptyTrash, RestoreTrash
 
 
@@ -15,25 +17,31 @@ def configure(parser: ArgumentParser) -> None:
         options.job(actions.add("restore", "put deleted sessions back, still archived"), restore_trash)
     )
     empty = options.add_yes(options.job(actions.add("empty", "erase deleted sessions for good"), empty_trash))
-    empty.add_argument("ids", nargs="*", metavar="ID", help="only these (default: all)")
+    options.add_ids(empty).add_argument("--all", action="store_true", help="everything in the trash")
 
 
 def restore_trash(arguments: Namespace) -> int:
-    return run(arguments, inputs.open_home(arguments), RestoreTrash(inputs.ids(arguments)))
+    steward, ids = inputs.open_home(arguments), inputs.ids(arguments)
+    return run(arguments, steward, RestoreTrash(ids)) if ids else selecting.nothing_to_do(arguments)
 
 
 def empty_trash(arguments: Namespace) -> int:
-    from dsh_steward.worker.queries import trash
+    from dsh_steward.worker.queries import naming, trash
 
+    if arguments.all and arguments.ids:
+        raise UsageError("give either ids or --all, not both")
+    if not (arguments.all or arguments.ids) and sys.stdin.isatty():
+        raise UsageError("give at least one ID, or --all to erase everything in the trash")
     steward = inputs.open_home(arguments)
+    titles = {entry.id: entry.title for entry in reversed(trash.entries(steward.home))}
     # The ids are fixed now, so that nothing deleted after the question is erased by its answer.
-    ids = (
-        inputs.ids(arguments)
-        if arguments.ids
-        else list({entry.id: None for entry in trash.entries(steward.home)})
-    )
-    if ids:
-        inputs.confirm(arguments, f"Erase {output.sessions(ids)} for good? This cannot be undone.")
+    if not (ids := list(titles) if arguments.all else inputs.ids(arguments)):
+        if not arguments.all:
+            output.note("To erase everything in the trash, add --all.")
+        return selecting.nothing_to_do(arguments)
+    meant = naming.matching(ids[0], titles)
+    described = f"{meant[0]} ({titles[meant[0]] or 'untitled'})" if len(meant) == 1 else None
+    inputs.confirm(arguments, f"Erase {output.sessions(ids, described)} for good? This cannot be undone.")
     return run(arguments, steward, EmptyTrash(ids, confirm=True))
 
 

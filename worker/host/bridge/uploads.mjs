@@ -1,4 +1,4 @@
-// Tells which attachments dsh is using that no log names yet (worker/host/uploads.py).
+// Tells which attachments dsh is using that no log names yet (`Uploads` in worker/host/link.py).
 
 export async function uploads(ctx) {
   const store = ctx.get('sessions')

@@ -1,0 +1,1 @@
+"""Erases for good. docs/disk.md has what goes, what stays, and why."""

@@ -1,0 +1,99 @@
+"""Where else a session's text is: in our quarantine, and in places that an erasure does not reach."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from dsh_steward.worker.audit import files as audit_files
+from dsh_steward.worker.audit.record import Record
+from dsh_steward.worker.core import durable
+from dsh_steward.worker.core.home import Home
+from dsh_steward.worker.dsh import header, paths, walking
+from dsh_steward.worker.dsh.damage import Damage
+from dsh_steward.worker.dsh.log import Log
+from dsh_steward.worker.queries import trash
+from dsh_steward.worker.steward import Steward
+
+ERASED = "session.erased"
+
+_COPYING = ("session.exported", "session.diverged", "context.relocated")
+_LEAVING_AN_ORIGINAL = ("session.repaired", "session.quarantined", "session.imported", "session.diverged")
+
+
+def quarantined(home: Home) -> dict[str, list[str]]:
+    """The folders and files that each session has in the quarantine, by its id."""
+    owners: defaultdict[str, dict[str, str]] = defaultdict(dict)  # of the logs in each folder
+    for file in walking.files(home.quarantine):
+        folder = os.path.dirname(file.path)
+        if file.name.endswith(paths.LOG_SUFFIXES):
+            owners[folder][file.path] = _id_in(file.path) or paths.unescape(os.path.basename(folder))
+    found = defaultdict(list)
+    for folder, logs in owners.items():
+        name = paths.unescape(os.path.basename(folder))
+        for path, session_id in ({folder: name} if set(logs.values()) == {name} else logs).items():
+            found[session_id].append(path)
+    return dict(found)
+
+
+def _id_in(path: str) -> str | None:
+    """A log is often in the quarantine because its place was wrong, so its header decides."""
+    try:
+        with Log(path) as log:
+            found = header.read_fields(log).get("id")
+    except (Damage, OSError):
+        return None
+    return found if isinstance(found, str) else None
+
+
+def erased_earlier(steward: Steward) -> set[str]:
+    """The sessions that the audit shows as erased, and that have not come back since."""
+    last = {record.session_id: record.event for record in _audited(steward, ERASED, *_LEAVING_AN_ORIGINAL)}
+    ids = {session_id for session_id, event in last.items() if session_id and event == ERASED}
+    trashed = {member.id for entry in trash.entries(steward.home) for member in entry.members}
+    return ids - trashed - steward.catalog.with_ids(ids).keys()
+
+
+def forks(steward: Steward, ids: Collection[str]) -> dict[str, list[str]]:
+    """The stored forks of each. They repeat its events."""
+    found = defaultdict(list)
+    for fork in steward.catalog.forks_of(ids):
+        found[str(fork.forked_from)].append(fork.id)
+    return dict(found)
+
+
+def audited(steward: Steward, ids: Collection[str]) -> dict[str, list[str]]:
+    """In words, the copies of each that this tool has made and that are still there."""
+    found: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for record in _audited(steward, *_COPYING):
+        source = record.session_id if record.event == "session.exported" else record.before
+        if source is None or source not in ids:
+            continue
+        if record.event == "session.exported":
+            if record.after and _may_exist(record.after):
+                found[source][f"a copy stays in {record.after}"] = None
+        elif (holder := record.after if record.event == "session.diverged" else record.session_id) and (
+            steward.catalog.with_ids([holder])
+        ):
+            found[source][f"some of its messages stay in {holder}"] = None
+    return {source: list(places) for source, places in found.items()}
+
+
+def _may_exist(path: str) -> bool:
+    try:
+        return durable.exists(path)
+    except OSError:
+        return True
+
+
+def _audited(steward: Steward, *events: str) -> Iterator[Record]:
+    """Oldest first. Only the lines that name one of the events are decoded."""
+    for segment in audit_files.segments(steward.home.audit):
+        text, starts = segment.read_bytes(), set[int]()
+        for event in events:
+            at = 0
+            while (at := text.find(f'"{event}"'.encode(), at + 1)) >= 0:
+                starts.add(text.rfind(b"\n", 0, at) + 1)
+        for start in sorted(starts):
+            record = audit_files.parse(text[start : text.find(b"\n", start)])
+            if record and record.event in events and record.outcome == "done":
+                yield record
