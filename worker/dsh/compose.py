@@ -51,12 +51,14 @@ def title(text: str) -> Draft:
     return Draft("session/title", {"title": text, "messageSeqs": [], "source": {"kind": "user"}})
 
 
+def plugin_source(version: int, name: str) -> dict[str, Any]:
+    return {"kind": f"plugin:{name}"} if version >= 4 else {"kind": "plugin", "plugin": name}
+
+
 def context_message(version: int, text: str) -> Draft:
-    source = {"kind": f"plugin:{PLUGIN_NAME}"} if version >= 4 else {"kind": "plugin", "plugin": PLUGIN_NAME}
+    source = plugin_source(version, PLUGIN_NAME)
     content = [{"type": "text", "text": text}]
-    return Draft(
-        "user/message", {"role": "user", "content": content, "source": source, "id": _new_id()}, True
-    )
+    return Draft("user/message", {"role": "user", "content": content, "source": source, "id": new_id()}, True)
 
 
 def delivering(version: int, summary: Summary, message: Draft | None) -> list[Draft]:
@@ -96,10 +98,9 @@ def following_move(summary: Summary, old_cwd: str | None, new_cwd: str | None) -
 
 
 def empty_system_message(version: int) -> dict[str, Any]:
-    older = {"kind": "plugin", "plugin": SYSTEM_PROMPT_PLUGIN}
-    source = {"kind": "system-prompt"} if version >= 4 else older
-    return {"role": "system", "content": [], "source": source, "id": _new_id()}
+    source = {"kind": "system-prompt"} if version >= 4 else plugin_source(version, SYSTEM_PROMPT_PLUGIN)
+    return {"role": "system", "content": [], "source": source, "id": new_id()}
 
 
-def _new_id() -> str:
+def new_id() -> str:
     return str(uuid.uuid4())

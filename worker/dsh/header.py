@@ -57,6 +57,8 @@ def parse(fields: Fields) -> Header:
     if version > NEWEST_VERSION:
         raise newer_version(version)
     if version < FIRST_VERSION_WITH_IS_SEEDED:
+        if type(inherited := fields.get("seedLength", 0)) is not int or inherited < 0:
+            raise Damage(Fault.NO_HEADER, "the header has no valid value for seedLength")
         fields = fields | {"isSeeded": "seedLength" in fields}
     try:
         header = msgspec.convert(fields, Header)

@@ -11,11 +11,14 @@ from msgspec import Struct
 
 from dsh_steward.worker.core import durable
 from dsh_steward.worker.dsh import storage
+from dsh_steward.worker.dsh.damage import Damage
+from dsh_steward.worker.dsh.events import lenient, reader
 from dsh_steward.worker.dsh.header import Header
 from dsh_steward.worker.dsh.storage import Document, UnreadableStorage
 from dsh_steward.worker.dsh.summary import Summary
 
 RECORD_VERSION = 7
+_RECORDS = "session_projcache/sessions"
 _STORABLE_ID = re.compile(r"[A-Za-z0-9_-]+")  # dsh keeps no record for any other
 
 
@@ -38,7 +41,12 @@ class _Stored(Struct):
     record: _Record
 
 
+class _Title(Struct):
+    val: str | None
+
+
 _read_stored = msgspec.json.Decoder(_Stored).decode
+_read_leniently, _read_title = lenient(_read_stored), reader(_Title)
 
 
 def label(header: Header, summary: Summary, *, replaced: bool) -> Label:
@@ -54,17 +62,75 @@ def label(header: Header, summary: Summary, *, replaced: bool) -> Label:
 
 
 def records_folder(storages: Path) -> Path:
-    return storages / "session_projcache" / "sessions"
+    return storages / _RECORDS
+
+
+def single_file(storages: Path) -> Path:
+    """dsh 0.1.1 keeps every record in one file."""
+    return storages / "session_projcache.json"
+
+
+def record_file(storages: Path, session_id: str) -> str | None:
+    return f"{storages}/{_RECORDS}/{session_id}.json" if _STORABLE_ID.fullmatch(session_id) else None
+
+
+def id_of(record: str) -> str:
+    return os.path.basename(record).removesuffix(".json")
+
+
+def stored_records(storages: Path) -> dict[str, os.stat_result]:
+    folder, found = records_folder(storages), {}
+    for file in (f"{folder}/{name}" for name in durable.listing(folder) if name.endswith(".json")):
+        with suppress(FileNotFoundError):
+            found[file] = os.stat(file)
+    return found
+
+
+def _has_records(storages: Path) -> bool:
+    return any(name.endswith(".json") for name in durable.listing(records_folder(storages)))
+
+
+def is_yet_to_be_imported(storages: Path) -> bool:
+    """A newer dsh imports the single file, but only while there is no other record."""
+    return durable.exists(single_file(storages)) and not _has_records(storages)
+
+
+def was_imported(storages: Path) -> bool:
+    return durable.exists(single_file(storages)) and _has_records(storages)
+
+
+class Titled(Struct, frozen=True, array_like=True):
+    """The session that a record gives a title to. Empty if it gives none."""
+
+    created_at: int | None = None
+    cwd: str | None = None
+
+
+def titled(record: str) -> Titled:
+    with suppress(OSError, Damage, msgspec.ValidationError, UnicodeError), open(record, "rb") as file:
+        stored = _read_leniently(file.read()).record
+        if (title := stored.rows.get("title")) and _read_title(title).val:
+            return msgspec.convert([stored.identity.get("createdAt"), stored.identity.get("cwd")], Titled)
+    return Titled()
+
+
+def discard(storages: Path, files: Iterable[str]) -> None:
+    """Removes records. The single file is emptied instead, unless a newer dsh has taken over from it."""
+    for file in map(Path, files):
+        if file == single_file(storages) and is_yet_to_be_imported(storages):
+            with suppress(UnreadableStorage):
+                storage.write(file, (storage.read(file) or {}) | {"tables": {"sessions": {}}})
+                continue
+        file.unlink(missing_ok=True)
 
 
 def edit(storages: Path, forget: Collection[str], labels: Iterable[Label]) -> None:
     """Not synced: dsh rebuilds a lost record when it opens the session."""
     folder = records_folder(storages)
-    single_file = storages / "session_projcache.json"
-    if single_file.exists():
-        _edit_single_file(single_file, forget, labels)
-        if not any(folder.glob("*.json")):
-            return  # a newer dsh imports the single file only while there is no other record
+    if durable.exists(single_file(storages)):
+        _edit_single_file(single_file(storages), forget, labels)
+        if is_yet_to_be_imported(storages):
+            return
     for session_id in filter(_STORABLE_ID.fullmatch, forget):
         (folder / f"{session_id}.json").unlink(missing_ok=True)
     storable = [wanted for wanted in labels if _STORABLE_ID.fullmatch(wanted.header.id)]
@@ -92,7 +158,6 @@ def _edit_record(path: str, wanted: Label) -> None:
 
 
 def _edit_single_file(path: Path, forget: Collection[str], labels: Iterable[Label]) -> None:
-    """dsh 0.1.1 keeps every record in one file."""
     with suppress(UnreadableStorage):
         document = storage.read(path) or {}
         records = storage.table(document, "sessions", path)

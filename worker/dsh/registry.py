@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from dsh_steward.worker.dsh import storage
+from dsh_steward.worker.dsh.registry_salvage import salvaged
 from dsh_steward.worker.dsh.storage import Document, UnreadableStorage
 
 VERSION = 2
@@ -53,7 +54,9 @@ class Registry:
         unit = document.get("unit")
         if not isinstance(unit, dict) or unit.get("name") != "workspace":
             raise UnreadableStorage(path, "is not a workspace registry")
-        if unit.get("version") != VERSION:
+        if type(unit.get("version")) is not int:
+            raise UnreadableStorage(path, "has no format version")
+        if unit["version"] != VERSION:
             raise UnknownVersion(path, f"has format version {unit.get('version')}, which is read-only here")
         try:
             self._state = msgspec.convert(document["global"], _State)
@@ -90,14 +93,20 @@ class Registry:
         return registry
 
     @classmethod
-    def read_mended(cls, storages: Path) -> "Registry":
-        """The nearest registry that dsh accepts. Of what is listed twice, the first stays."""
+    def read_legible(cls, storages: Path) -> "Registry":
+        """As much as can be read, even of a spoilt file."""
         try:
-            registry = cls.read(storages)
+            return cls.read(storages)
         except UnknownVersion:
             raise
-        except UnreadableStorage:
-            return cls(registry_file(storages))
+        except UnreadableStorage as error:
+            legible = salvaged(error.path.read_bytes(), empty_document())
+            return cls(error.path, json.dumps(legible).encode())
+
+    @classmethod
+    def read_mended(cls, storages: Path) -> "Registry":
+        """The nearest registry that dsh accepts. Of what is listed twice, the first stays."""
+        registry = cls.read_legible(storages)
         document = registry.document()
         state, records = document["global"], storage.table(document, "workspaces", registry.path)
         first_at: dict[str, Document] = {}
@@ -126,6 +135,10 @@ class Registry:
     def workspace_at(self) -> dict[str, str]:
         """Workspace id by path."""
         return {workspace.path: key for key, workspace in self.workspaces.items()}
+
+    @property
+    def has_lost_workspaces(self) -> bool:
+        return not self.workspaces.keys() >= set(self._state.workspace_ids)
 
     def path_of(self, session_id: str) -> str | None:
         key = self.workspace_of.get(session_id)

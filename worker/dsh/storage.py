@@ -1,5 +1,6 @@
 """The JSON documents under `storages/`. Unknown fields and lone surrogates survive an edit."""
 
+import codecs
 import json
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,11 @@ def parse(path: Path, content: bytes) -> Document:
     try:
         document = json.loads(content.decode())
     except (ValueError, RecursionError):
-        raise UnreadableStorage(path, "is not valid JSON" if content else "is empty") from None
+        has_mark = content.startswith(codecs.BOM_UTF8)
+        cause = (
+            "starts with a byte-order mark" if has_mark else "is not valid JSON" if content else "is empty"
+        )
+        raise UnreadableStorage(path, cause) from None
     if not isinstance(document, dict):
         raise UnreadableStorage(path, "is not a JSON object")
     return document

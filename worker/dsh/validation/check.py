@@ -6,13 +6,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from msgspec.structs import replace
+
 from dsh_steward.worker.dsh import header
 from dsh_steward.worker.dsh.damage import Damage, Fault
 from dsh_steward.worker.dsh.header import Fields, Header
 from dsh_steward.worker.dsh.log import Log
 from dsh_steward.worker.dsh.paths import NEWEST_VERSION, LogName, parse_log_name
+from dsh_steward.worker.dsh.summary import Summary
 from dsh_steward.worker.dsh.validation import rows
-from dsh_steward.worker.dsh.validation.flaw import Flaw, Misplaced, OutOfSequence, Row, Unreadable, shortened
+from dsh_steward.worker.dsh.validation.flaw import Flaw, Irregular, OutOfSequence, Row, Unreadable, shortened
 from dsh_steward.worker.dsh.validation.reader import Reader
 from dsh_steward.worker.dsh.validation.references import Child
 from dsh_steward.worker.dsh.validation.shapes import member
@@ -36,6 +39,15 @@ def check_bytes(pieces: Iterable[bytes], name: LogName) -> Verdict:
         file.writelines(pieces)
         file.flush()
         return check_log(file.name, name)
+
+
+def check_addition(identity: Header, summary: Summary, addition: bytes) -> Verdict:
+    """Like `check_log` with an addition, without reading a log that is known to be usable and at rest."""
+    reading = _Reading(replace(identity, is_seeded=False), {})
+    reading.reader.resume(summary.next_seq, summary.turn, summary.has_surface)
+    with reading.judging() as verdict:
+        reading.add([addition], is_tail_forgiven=False)
+    return verdict
 
 
 def reader_for(identity: Header, fields: Fields) -> Reader:
@@ -110,7 +122,7 @@ class _Reading:
         if not isinstance(flaw, Unreadable):
             return False
         # An upgrade does not look at the type of a row whose envelope it cannot read.
-        is_seen = self._identity.version == NEWEST_VERSION or isinstance(flaw, OutOfSequence | Misplaced)
+        is_seen = self._identity.version == NEWEST_VERSION or isinstance(flaw, OutOfSequence | Irregular)
         return not (is_seen and member(row, "type") == "turn/end")
 
 
@@ -138,7 +150,8 @@ def _hindrance(reader: Reader, identity: Header) -> Problem | None:
     if views.flaws:
         return Problem(fault, _at_own_seq(min(views.flaws.values(), key=lambda found: found[0]["seq"])))
     if reader.blocks_storing:
-        return Problem(Fault.CANNOT_CONTINUE, _at_own_seq(reader.blocks_storing))
+        cause = f"{_at_own_seq(reader.blocks_storing)}, so dsh cannot store the log in its own version"
+        return Problem(Fault.CANNOT_CONTINUE, cause)
     if shown.nodes and shown.head is None:
         cause = "it comes before any system message, so that one more prompt would corrupt the log"
         return Problem(Fault.CANNOT_CONTINUE, f"event {shown.nodes[0]}: {cause}")
@@ -153,6 +166,8 @@ def _note_facts(verdict: Verdict, reader: Reader, identity: Header) -> None:
     verdict.preset = choice["agentPreset"] if choice else identity.agent_preset
     if identity.version < 3 and verdict.preset == "code":
         verdict.preset = "ptc"  # as the upgrade renames it
+    verdict.has_title = history.references.has_title
+    verdict.is_at_rest = not (history.turns.in_turn or history.surface.compaction or verdict.ignored)
     verdict.images = sorted(history.surface.images)
     verdict.children = history.references.children
     if identity.origin:

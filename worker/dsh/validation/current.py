@@ -211,13 +211,17 @@ def _result_left_by_fork(row: Row) -> None:
         raise Flaw("does not fit a call that a fork cut off", ("data", "error"))
 
 
+def require_no_empty_fields(header: Row) -> None:
+    for key, empty in (("tools", []), ("adapterDefaults", {})):
+        if header.get(key) == empty:
+            raise Flaw("is empty", ("data", "header", key))
+
+
 def _request_header(row: Row) -> None:
     header, at = row["data"]["header"], ("data", "header")
     if "system" in header:
         raise Flaw("is a field that dsh has retired", (*at, "system"))
-    for key, empty in (("tools", []), ("adapterDefaults", {})):
-        if header.get(key) == empty:
-            raise Flaw("is empty", (*at, key))
+    require_no_empty_fields(header)
     if not header.get("adapterDefaults", {}).keys() <= header["config"].keys():
         raise Flaw("marks a value that is not set", (*at, "adapterDefaults"))
     for index, tool in enumerate(header["tools"] if type(header.get("tools")) is list else ()):

@@ -31,8 +31,8 @@ class OutOfSequence(Unreadable):
     fault = Fault.BAD_SEQ
 
 
-class Misplaced(Unreadable):
-    """A version 3 row that says something wrong about its place among the messages."""
+class Irregular(Unreadable):
+    """A version 3 row that dsh decodes, and then takes for unreadable all the same."""
 
 
 def shortened(name: str) -> str:

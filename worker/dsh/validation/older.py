@@ -10,7 +10,7 @@ from msgspec import Struct
 from dsh_steward.worker.dsh.header import Header
 from dsh_steward.worker.dsh.validation import current, released, rows, streams, surface
 from dsh_steward.worker.dsh.validation.early import EarlyForms
-from dsh_steward.worker.dsh.validation.flaw import FieldPath, Flaw, Misplaced, Row, Unreadable
+from dsh_steward.worker.dsh.validation.flaw import FieldPath, Flaw, Irregular, Row, Unreadable
 from dsh_steward.worker.dsh.validation.lifting import lifted
 from dsh_steward.worker.dsh.validation.reader import Reader
 from dsh_steward.worker.dsh.validation.shapes import (
@@ -27,7 +27,7 @@ from dsh_steward.worker.dsh.validation.shapes import (
     require,
 )
 from dsh_steward.worker.dsh.validation.turns import is_interruption_id
-from dsh_steward.worker.dsh.validation.views import DESCRIPTOR
+from dsh_steward.worker.dsh.validation.views import DESCRIPTOR, USAGE
 from dsh_steward.worker.dsh.validation.vocabulary import (
     END_OF_SEED,
     FIRST_IN_VERSION_3,
@@ -38,6 +38,8 @@ from dsh_steward.worker.dsh.validation.vocabulary import (
 
 _REPLIES = ("assistant/message", "assistant/attempt")
 _STREAM = list_of(Object)
+_REQUEST = having(header=Object)
+_FAILED_RESULT = having(message=having(content=list_of(having(isError=one_of(True)), 1, 1)))
 _OLD_REPLACEMENT = exactly(op=one_of("replace"), start=Count, end=Count)
 _OLDEST_REPLACEMENT = having(start=Count, end=Count)
 _RUN_ENVELOPE = exactly(type=str, seq0=Count, time0=Integer, data=Object)
@@ -58,7 +60,6 @@ class Version3(Reader):
     _follows_queued_prompt = False
 
     def _add_known(self, row: Row) -> None:
-        self._require_own_form(row)
         upgraded = lifted(row)
         if row["type"] in _REPLIES and self.history.is_strict:
             self._replay_strictly(row)
@@ -71,17 +72,17 @@ class Version3(Reader):
             member(row["data"], "target") == "next-turn" and bool(row["data"]["inserted"])
         )
 
-    def _require_own_form(self, row: Row) -> None:
-        kind = row["type"]
-        if kind == "system/message":
-            require(row["data"], released.SYSTEM_MESSAGE)
+    def _decoded(self, row: Any) -> Row:
+        if self._version != 3:
+            return super()._decoded(row)
+        if member(row, "type") in ("system/message", "request/header"):  # these are never forgiven
+            require(row.get("data"), released.SYSTEM_MESSAGE if row["type"] == "system/message" else _REQUEST)
+        decoded = super()._decoded(row)
         try:
-            if kind in SURFACE:
-                surface.require_placement(row)
-            elif kind in FIRST_IN_VERSION_3:
-                surface.require_no_placement(row)
+            _require_regular(decoded)
         except Flaw as flaw:
-            raise Misplaced(flaw.cause, flaw.path) from None
+            raise Irregular(flaw.cause, flaw.path) from None
+        return decoded
 
     def _end_abandoned_turn(self, row: Row) -> None:
         """An older dsh could leave a turn open when it was restarted, and the upgrade closes it."""
@@ -102,14 +103,25 @@ class Version3(Reader):
         streams.require_agreement(row)
 
 
+def _require_regular(row: Row) -> None:
+    kind, data = row["type"], row["data"]
+    if kind in SURFACE and kind in FIRST_IN_VERSION_3:
+        surface.require_placement(row)
+    elif kind in FIRST_IN_VERSION_3:
+        surface.require_no_placement(row)
+    if kind == "request/header":
+        current.require_no_empty_fields(data["header"])
+    elif kind == "tool/result":
+        require(data, Object)
+        if "error" in data:
+            require(data, _FAILED_RESULT)
+
+
 class Version2(Version3):
     """The system prompt is in each request header. The upgrade makes it the first message."""
 
     _system_prompt = ""
     _replacement = _OLD_REPLACEMENT
-
-    def _require_own_form(self, row: Row) -> None:
-        pass
 
     def _add_known(self, row: Row) -> None:
         kind, turns, shown = row["type"], self.history.turns, self.history.surface
@@ -122,8 +134,7 @@ class Version2(Version3):
         super()._add_known(self._in_version_3(row))
         self._system_prompt = prompt
         if kind == "step/start" and shown.head is None:
-            shown.head = surface.UPGRADED_HEAD
-            shown.nodes.append(shown.head)
+            shown.add_unseen_head()
 
     def _add_unknown(self, row: Row) -> None:
         raise Flaw("is one that dsh does not know", ("type",))
@@ -238,9 +249,9 @@ class Version0(Version2):
             self._require_no_chunks(row.get("sourceEventSeqs", ()), ("sourceEventSeqs",))
             if kind == "command/done":
                 self._require_no_chunks([member(data, "sourceEventSeq")], ("data", "sourceEventSeq"))
+            self._add_known(row)
             if kind in ("turn/end", "step/end", "llm/retry", "llm/retry-started"):
                 self._end_attempt()
-            self._add_known(row)
 
     def _require_no_chunks(self, seqs: Any, at: FieldPath) -> None:
         if any(type(seq) is int and 0 <= seq < self.next_seq and self._is_chunk[seq] for seq in seqs):
@@ -281,6 +292,8 @@ class Version0(Version2):
         chunk = data["chunk"]
         if shape := _CHUNKS.get(chunk["type"]) or _BLOCK_CHUNKS.get(chunk["type"]):
             require(chunk, shape, at)
+        elif chunk["type"] == "usage" and self.history.is_strict:
+            require(chunk.get("usage"), USAGE, at)
         self._extend_attempt(data, {"type": "chunk", "time": row["time"], "chunk": chunk}, 1)
 
     def _extend_attempt(self, data: Row, record: Row, count: int) -> None:

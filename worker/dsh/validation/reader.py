@@ -22,6 +22,12 @@ class Reader:
         self.blocks_storing: tuple[Row, Flaw] | None = None  # dsh upgrades the log to read, but not to write
         self._version = header.version
 
+    def resume(self, next_seq: int, turn: int, has_surface: bool) -> None:
+        """Starts between two turns, for rows that refer to nothing earlier."""
+        self.next_seq, self.history.turns.turn = next_seq, turn
+        if has_surface:
+            self.history.surface.add_unseen_head()
+
     def add(self, row: Any) -> None:
         row = self._decoded(row)
         if row["type"] in self.types:

@@ -38,6 +38,7 @@ class Child(Struct, frozen=True, array_like=True):
 class References:
     def __init__(self, header: Header) -> None:
         self._header = header
+        self.has_title = False
         self.prompts: set[int] = set()
         self.children: dict[str, Child] = {}
         self.has_inherited = False  # whether a marker has ended what a fork inherited
@@ -59,6 +60,7 @@ class References:
             raise Flaw("must be empty for a title that the user gave, and for no other", at)
         if len(self.prompts.intersection(cited)) != len(cited):
             raise Flaw("must name earlier prompts", at)
+        self.has_title |= row["type"] == "session/title" and bool(data.get("title"))
 
     def run_command(self, row: Row) -> None:
         if row["data"]["commandId"] in self._commands:

@@ -9,7 +9,6 @@ from dsh_steward.worker.dsh.validation.shapes import Count, exactly, member, one
 from dsh_steward.worker.dsh.validation.turns import Turns, same
 
 REPLACEMENT = exactly(op=one_of("replace"), startSeq=Count, endSeq=Count)
-UPGRADED_HEAD = -1  # the system message that an upgrade puts first, which has no seq in the old log
 
 _sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
@@ -50,6 +49,19 @@ class Surface:
     def images(self) -> set[str]:
         """The attachments that dsh reads again for each request."""
         return {each for ids in self._images.values() for each in ids if isinstance(each, str) and each}
+
+    def add_unseen_head(self) -> None:
+        """A system message that no row holds, such as the one that an upgrade puts first."""
+        self.head = -1
+        self.nodes.append(self.head)
+
+    def places_of(self, images: frozenset[str]) -> dict[int, list[int]]:
+        """By each message's seq, which of its images these are."""
+        found = {
+            seq: [index for index, each in enumerate(ids) if isinstance(each, str) and each in images]
+            for seq, ids in self._images.items()
+        }
+        return {seq: indexes for seq, indexes in found.items() if indexes}
 
     def place(self, row: Row) -> None:
         kind, seq = row["type"], row["seq"]

@@ -53,7 +53,7 @@ _SPLICE = having(
     target=one_of("next-turn", "next-step"), start=Count, removedCount=optional(either(Count, None))
 )
 _TOKENS = either(Count, bool, None)  # JavaScript adds up any of these
-_USAGE = having(
+USAGE = having(
     inputTokens=_TOKENS,
     outputTokens=_TOKENS,
     cacheReadTokens=optional(_TOKENS),
@@ -164,12 +164,12 @@ class Views:
         data = row["data"]
         _read_to_first_token(data["stream"])
         if row["type"] == "assistant/message" and "usage" in data:
-            require(data["usage"], _USAGE, ("data", "usage"))
+            require(data["usage"], USAGE, ("data", "usage"))
             return
         for index in reversed(range(len(data["stream"]))):
             if member(chunk := _chunk(data["stream"][index]), "type") == "usage":
                 if "usage" in chunk:
-                    require(chunk["usage"], _USAGE, ("data", "stream", index, "chunk", "usage"))
+                    require(chunk["usage"], USAGE, ("data", "stream", index, "chunk", "usage"))
                 return
 
     def _reply(self, row: Row) -> None:
