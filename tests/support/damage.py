@@ -45,7 +45,7 @@ def one_frame(home, session):
 
 
 def behind_link(home, folder):
-    outside = home.base / "outside"
+    outside = home.base / f"outside{folder.name}"
     folder.rename(outside)
     folder.symlink_to(outside)
 
@@ -94,15 +94,31 @@ MENDABLE = {
     ),
 }
 
-BEYOND_MENDING = {
+NOTHING_READABLE = {
     "no-header empty": lambda home, s: home.log(s).write_bytes(b""),
     "no-header garbage": lambda home, s: home.log(s).write_bytes(b"not a log at all"),
+}
+
+# Each name begins with the kind that the doctor must give.
+IN_THE_LOG = {
     "no-header events alone": lambda home, s: home.log(s).write_bytes(home.body(s)),
+    "no-header bad time": lambda home, s: rewrite(home, s, createdAt="yesterday"),
+    "no-header plain text": lambda home, s: home.log(s).write_bytes(
+        homes.lines(homes.read_rows(home.log(s)))
+    ),
     "bad-frame checksum": flip_last_byte,
     "bad-frame junk": add_bytes(b"junk where a frame belongs"),
     "bad-event junk": add_bytes(homes.frame(b"{not json\n")),
     "bad-event wrong type": add_bytes(homes.frame(b'{"type":"turn/start","seq":"8","data":{}}\n')),
     "bad-event no final newline": add_bytes(homes.frame(b'{"type":"turn/start"')),
-    "bad-seq repeat": add_bytes(homes.frame(homes.lines(homes.rows(homes.titled("again"), 1, 0)))),
-    "bad-seq gap": add_bytes(homes.frame(homes.lines(homes.rows(homes.titled("later"), 99, 0)))),
+    "bad-seq repeat": add_bytes(homes.frame(homes.lines(homes.rows(homes.titled("kept"), 1, 0)))),
+    "bad-seq gap": add_bytes(homes.frame(homes.lines(homes.rows(homes.titled("kept"), 99, 0)))),
 }
+BEYOND_MENDING = NOTHING_READABLE | IN_THE_LOG
+
+
+def edit_rows(home, session, change):
+    """`change` takes the events, and the result has one frame for each."""
+    header, *events = homes.read_rows(home.log(session))
+    change(events)
+    home.log(session).write_bytes(b"".join(home.stored(homes.lines([row])) for row in (header, *events)))

@@ -18,6 +18,8 @@ from dsh_steward.worker.catalog import reading
 from dsh_steward.worker.dsh import events, messages
 from dsh_steward.worker.dsh.damage import Damage, Fault
 from dsh_steward.worker.dsh.log import Log
+from dsh_steward.worker.dsh.repair.mend import mend
+from dsh_steward.worker.dsh.repair.needs import Needs
 from dsh_steward.worker.operations.doctor import logs
 from tests.support import homes
 
@@ -62,7 +64,9 @@ def stored(data, name="session.v4.jsonl.zstd"):
 def examine(data, name="session.v4.jsonl.zstd"):
     """Runs every reader over the bytes. None may raise anything but Damage."""
     with stored(data, name) as path:
-        logs.examine(str(path), None)
+        logs.examine(str(path))
+        with suppress(Damage), Log(path) as log:
+            mend(log, HEADER, log.compressed, Needs())
         with suppress(Damage), Log(path) as log:
             messages.latest(log, 3)
         session = reading.examine(path.parents[2], FOLDER, None, copied=False)[0]

@@ -4,11 +4,14 @@ from collections.abc import Callable
 from functools import partial
 
 from dsh_steward.worker.catalog.session import Session
+from dsh_steward.worker.catalog.verdicts import Verdicts
 from dsh_steward.worker.core.errors import MustWait, Refusal
 from dsh_steward.worker.dsh import compose, writing
 from dsh_steward.worker.dsh.compose import Draft
 from dsh_steward.worker.dsh.summary import Summary
+from dsh_steward.worker.dsh.validation.check import check_addition, check_log
 from dsh_steward.worker.host.link import Bridge
+from dsh_steward.worker.operations.doctor import logs
 from dsh_steward.worker.queries import naming
 from dsh_steward.worker.state.results import Result
 from dsh_steward.worker.transaction import recovery
@@ -26,8 +29,9 @@ def append(attempt: Attempt, result: Result, composer: Composer) -> None:
         if not attempt.without_result([result.id]):
             return
         session, summary = _read(attempt, result.id)
-        composer(session, summary)  # a refusal comes before any wait
+        _, drafts = composer(session, summary)  # a refusal comes before any wait
         if attempt.dry_run:
+            _require_usable_with(attempt, session, summary, drafts)
             attempt.record([result])
             return
         route = attempt.steward.host.route_for_rehoming()
@@ -36,6 +40,7 @@ def append(attempt: Attempt, result: Result, composer: Composer) -> None:
             current.lease([attempt.home.sessions / session.folder])
         session, summary = _read(attempt, session.id)
         subject, drafts = composer(session, summary)
+        _require_usable_with(attempt, session, summary, drafts)
         if bridge:
             write = partial(_through_dsh, bridge, session, summary, drafts)
         else:
@@ -51,6 +56,21 @@ def _read(attempt: Attempt, session_id: str) -> tuple[Session, Summary]:
     if session.id != session_id:
         raise Refusal("it has been deleted")
     return session, attempt.catalog.details([session.folder])[session.folder].summary
+
+
+def _require_usable_with(attempt: Attempt, session: Session, summary: Summary, drafts: list[Draft]) -> None:
+    addition = writing.event_bytes(drafts, summary.next_seq, compressed=False)
+    path = f"{attempt.home.sessions}/{session.folder}/{session.log}"
+    known = logs.recalled(Verdicts(attempt.home), path, session.stamp)
+    if known and known.header and known.verdict and known.verdict.is_at_rest and not known.verdict.problem:
+        verdict = check_addition(known.header, summary, addition)
+    else:
+        verdict = check_log(path, addition=addition)
+    if not verdict.problem:
+        return
+    if _read(attempt, session.id)[1].next_seq != summary.next_seq:
+        raise MustWait("dsh is writing to the session")
+    raise Refusal(f"dsh could not go on with it ({verdict.problem.cause}); see `dsh-steward doctor`")
 
 
 def _through_dsh(bridge: Bridge, session: Session, summary: Summary, drafts: list[Draft]) -> None:

@@ -1,1 +1,1 @@
-"""Finds what is wrong with a home, and mends what can be mended without loss."""
+"""Finds what is wrong with a home, and mends it."""

@@ -1,90 +1,96 @@
-"""Reads one log in full, looking past the faults that can be mended, and writes it without them."""
+"""Reads one log in full, looking past the faults of its header that can be mended."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
 
+import msgspec
 from msgspec import Struct
 
+from dsh_steward.worker.catalog.catalog import Progress
+from dsh_steward.worker.catalog.verdicts import Verdicts
 from dsh_steward.worker.core.errors import describe
-from dsh_steward.worker.dsh import events, header, writing
+from dsh_steward.worker.dsh import header
 from dsh_steward.worker.dsh.damage import Damage, Fault
 from dsh_steward.worker.dsh.header import Header
 from dsh_steward.worker.dsh.log import Log
-from dsh_steward.worker.dsh.paths import LogName
-from dsh_steward.worker.dsh.summary import Summary
+from dsh_steward.worker.dsh.paths import LogName, parse_log_name
+from dsh_steward.worker.dsh.validation.check import check_body, check_lines
+from dsh_steward.worker.dsh.validation.verdict import Verdict
+from dsh_steward.worker.operations.doctor.reading import Reading
 
 
-class Examined(Struct):
-    path: str
-    name: LogName | None  # None for a loose log, whose name says nothing
-    faults: dict[str, str]  # the cause, by kind
+class Examined(Struct, array_like=True):
+    faults: dict[str, str] = {}  # of the file and its header: the cause, by kind
     header: Header | None = None
-    events: int = 0
-    is_whole: bool = False  # whether every event can be kept
+    verdict: Verdict | None = None  # on its events, had it a sound header
     is_empty: bool = False
+    ends_in_zeros: bool = False
+
+    @property
+    def is_lasting(self) -> bool:
+        """An error while reading may pass with no change to the file."""
+        return Fault.UNREADABLE not in self.faults
 
 
-def examine(path: str, name: LogName | None) -> Examined:
-    found = Examined(path, name, {})
+def examine_all(
+    verdicts: Verdicts, files: Mapping[str, os.stat_result], progress: Progress | None = None
+) -> dict[str, Examined]:
+    return Reading(verdicts, examine, Examined, lambda found: found.is_lasting).of(files, progress)
+
+
+def recalled(verdicts: Verdicts, path: str, stamp: int) -> Examined | None:
+    blob = verdicts.recall({path: stamp}).get(path)
+    return msgspec.msgpack.decode(blob, type=Examined) if blob else None
+
+
+def examine(path: str) -> Examined:
+    found = Examined()
     try:
         with Log(path) as log:
             found.is_empty = not log.size
-            _examine_header(log, found)
-            if found.header:
-                _examine_body(log, found)
+            _examine(log, parse_log_name(os.path.basename(path)), found)
     except Damage as damage:
-        found.faults[damage.fault] = str(damage)
+        found.faults[damage.fault.value] = str(damage)
     except OSError as error:
-        found.faults[Fault.UNREADABLE] = describe(error)
+        found.faults[Fault.UNREADABLE.value] = describe(error)
     return found
 
 
-def _examine_header(log: Log, found: Examined) -> None:
+def _examine(log: Log, name: LogName | None, found: Examined) -> None:
+    """`name` is None for a loose log, whose name says nothing."""
     try:
-        name = found.name or LogName(header.parse(header.read_fields(log)).version, log.compressed)
-        found.header = header.read(log, name)[0]
+        name = name or LogName(header.parse(header.read_fields(log)).version, log.compressed)
+        found.header, fields = header.read(log, name)
     except Damage as damage:
-        found.faults[damage.fault] = str(damage)
+        found.faults[damage.fault.value] = str(damage)
         if damage.fault is not Fault.NEWER_VERSION:
             with suppress(Damage):
-                found.header = header.parse(header.read_fields(log))
+                _examine_despite_header(log, name, found)
+        return
+    found.verdict = check_body(log, found.header, fields)
+    if found.verdict.problem and found.verdict.problem.fault is Fault.BAD_FRAME:
+        end, _ = log.sound_end(0)
+        found.ends_in_zeros = end < log.size and not any(
+            each.strip(b"\0") for each in log.stored(end, log.size)
+        )
 
 
-def _examine_body(log: Log, found: Examined) -> None:
-    end, damage = log.sound_end(0)
-    if _cut_zeros(log, end, damage):
-        found.faults["zero-tail"] = "the log ends in zeros, as after a power cut"
-    elif end < log.size and not damage:
-        found.faults["torn"] = "the last write was cut short"
-    summary = Summary()
-    try:
-        summary.fold(events.decode(_event_lines(log)))
-        found.is_whole = True
-    finally:
-        found.events = summary.next_seq
+def _examine_despite_header(log: Log, name: LogName | None, found: Examined) -> None:
+    """Where the name and the header differ on the version, the events decide."""
+    fields = header.read_fields(log)
+    for version in [fields.get("version"), *([name.version] if name else [])]:
+        with suppress(Damage):
+            identity = header.parse(fields | {"version": version})
+            verdict = check_lines(identity, fields, event_lines(log))
+            if not verdict.problem or (not found.header and version == fields.get("version")):
+                found.header, found.verdict = identity, verdict
+            if not verdict.problem:
+                return
 
 
-def mended(found: Examined, identity: Header, compressed: bool) -> Iterator[bytes]:
-    """The same events, under a header that dsh accepts and that agrees with `identity`."""
-    with Log(found.path) as log:
-        _cut_zeros(log, *log.sound_end(0))
-        fields = header.only_allowed(header.read_fields(log) | {"cwd": identity.cwd})
-        yield writing.header_bytes(fields, compressed)
-        if log.compressed == compressed and log.header_stands_alone:
-            yield from writing.mended_body(log)
-        else:
-            yield from (writing.framed(block, compressed) for block in _event_lines(log))
-
-
-def _event_lines(log: Log) -> Iterator[bytes]:
+def event_lines(log: Log) -> Iterator[bytes]:
+    """Also of a log whose header shares its frame."""
     blocks = log.all_lines(0)
     return filter(None, chain([next(blocks, b"").partition(b"\n")[2]], blocks))
-
-
-def _cut_zeros(log: Log, end: int, damage: Damage | None) -> bool:
-    """Narrows this view of the log. The file stays as it is."""
-    if damage is None or any(piece.strip(b"\0") for piece in log.stored(end, log.size)):
-        return False
-    log.size = end
-    return True

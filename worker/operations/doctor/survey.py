@@ -1,179 +1,233 @@
-"""Looks at a whole home and changes nothing. It reads every log itself, trusting no index."""
+"""Looks at a home and changes nothing of dsh's. It reads each log that it has no verdict on."""
 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from pathlib import Path
-
-from msgspec import Struct
+from collections.abc import Collection, Iterator
+from functools import cached_property
 
 from dsh_steward.worker.catalog.catalog import Progress
 from dsh_steward.worker.catalog.reading import is_placed
-from dsh_steward.worker.core.errors import describe
-from dsh_steward.worker.core.home import STAGING_NAME, Home
-from dsh_steward.worker.dsh import paths, projections
-from dsh_steward.worker.dsh.damage import Fault
-from dsh_steward.worker.dsh.header import Header
-from dsh_steward.worker.dsh.registry import Registry, UnknownVersion, registry_file
-from dsh_steward.worker.dsh.storage import UnreadableStorage
+from dsh_steward.worker.catalog.scan import stamp_of
+from dsh_steward.worker.catalog.verdicts import Verdicts
+from dsh_steward.worker.core.errors import Refusal, describe
+from dsh_steward.worker.dsh import paths
+from dsh_steward.worker.dsh.damage import BODY_FAULTS, Fault
+from dsh_steward.worker.dsh.validation.references import Child
 from dsh_steward.worker.host import processes
 from dsh_steward.worker.operations.doctor import logs
-from dsh_steward.worker.operations.doctor.findings import Finding, finding
+from dsh_steward.worker.operations.doctor.copies import Copy, Walk
+from dsh_steward.worker.operations.doctor.diagnosis import Diagnosis
+from dsh_steward.worker.operations.doctor.findings import Finding, Kind, finding, first_damage
 from dsh_steward.worker.operations.doctor.logs import Examined
+from dsh_steward.worker.operations.doctor.reading import if_storable
+from dsh_steward.worker.operations.doctor.storages import Storages
+from dsh_steward.worker.queries import naming
+from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.transaction import unfinished
 
-PROGRESS_STEP = 200
 _PLAIN_SETTING = re.compile(rb"^[^#\n]*\bcompression['\"]?\s*:\s*['\"]?none\b", re.MULTILINE)
-
-
-class Copy(Struct):
-    """One stored copy of a session: a folder, a link to one, or a loose log."""
-
-    folder: str
-    logs: list[Examined]  # the one that counts comes last
-    findings: list[Finding]
-    behind_link: bool  # its project folder is a link, so it lies outside the store
-
-    @property
-    def header(self) -> Header | None:
-        """An empty file has replaced nothing, so the generation before it still counts."""
-        return next((log.header for log in reversed(self.logs) if not log.is_empty), None)
-
-    @property
-    def id(self) -> str:
-        return self.header.id if self.header else paths.unescape(self.folder.partition("/")[2])
+# What `list` shows from here. The catalog sees for itself what is wrong with a header or a place.
+_LISTED = {*BODY_FAULTS, Kind.ZERO_TAIL, Kind.MISSING_PRESET, Kind.MISSING_ATTACHMENT}
+_SEVERITIES = ("fatal", "damage", "notice")
 
 
 class Survey:
-    def __init__(self, home: Home, progress: Progress | None = None) -> None:
-        self._home = home
-        self.general: list[Finding] = []
-        self.copies: defaultdict[str, list[Copy]] = defaultdict(list)
-        self.stale_ids: set[str] = set()
-        self.linked_projects: list[str] = []
-        self.compressed = True
-        self._open = processes.open_sessions(home.root)
-        folders = list(self._folders())
-        for done, folder in enumerate(folders):
-            if progress and done % PROGRESS_STEP == 0:
-                progress(done, len(folders))
-            if copy := self._read(folder):
-                self.copies[copy.id].append(copy)
-        self._check_doubles()
-        self._check_encodings()
-        self._check_projects()
-        self._check_registry()
-        for transaction_id in unfinished.transaction_ids(home):
-            self.general.append(
-                finding("unfinished", home.staging / transaction_id, None, "a change is under way")
-            )
+    """With `names` it reports on those sessions alone, and reads only them and their next of kin."""
+
+    def __init__(
+        self,
+        steward: Steward,
+        progress: Progress | None = None,
+        *,
+        names: Collection[str] = (),
+        is_upgrading: bool = False,
+    ) -> None:
+        self._home = steward.home
+        self._verdicts = Verdicts(steward.home)
+        self._open = processes.open_sessions(self._home.root)
+        self.walk = Walk(self._home)
+        log_names = {log.name for copy in self.walk.copies for log in copy.logs if log.name}
+        self.diagnosis = Diagnosis(steward, map(str, log_names), is_upgrading=is_upgrading)
+        self.compressed = self._is_compressed({name.compressed for name in log_names})
+        self.general = list(self.walk.errors)
+        self.storages = Storages(self._home)
+        ids = {copy.named_id for copy in self.walk.copies} | self.storages.ids if names else set()
+        self.named = {name: [name] if name in ids else naming.matching(name, ids) for name in names}
+        self.copies: dict[str, list[Copy]] = {}  # those that it reports on, by id
+        self._read: defaultdict[str, list[Copy]] = defaultdict(list)
+        self._examine_all(progress)
+        for copies in self.copies.values():
+            self._check(copies)
+        self._check_home()
+        with if_storable():
+            self._remember()
 
     @property
     def findings(self) -> list[Finding]:
         """The worst first."""
-        own = [each for copies in self.copies.values() for copy in copies for each in copy.findings]
-        order = ("fatal", "damage", "notice")
-        return sorted([*self.general, *own], key=lambda each: (order.index(each.severity), each.file))
+        own = (each for copies in self.copies.values() for copy in copies for each in copy.findings)
+        found = [*self.general, *self.storages.findings, *own]
+        return sorted(found, key=lambda each: (_SEVERITIES.index(each.severity), each.file))
 
-    def _folders(self) -> Iterator[str]:
-        sessions = self._home.sessions
-        for project in os.scandir(sessions) if sessions.is_dir() else ():
-            if project.name == STAGING_NAME or not project.is_dir():
-                continue
+    @property
+    def chosen_ids(self) -> set[str]:
+        return {ids[0] for ids in self.named.values() if len(ids) == 1}
+
+    def unclear_names(self) -> Iterator[tuple[str, Refusal]]:
+        for name, ids in self.named.items():
+            if len(ids) != 1:
+                yield name, Refusal(f"{name!r} begins the id of {len(ids) or 'no'} sessions")
+
+    def children_of(self, copy: Copy) -> dict[str, Child]:
+        """What the subagents that a session lists say of themselves."""
+        listed = copy.verdict.children if copy.verdict else {}
+        return {
+            child.id: child.verdict.as_child
+            for child_id in listed
+            for child in self._read.get(child_id, ())
+            if child.header
+            and child.header.parent_session == copy.id
+            and child.verdict
+            and child.verdict.as_child
+        }
+
+    @cached_property
+    def parents(self) -> dict[str, tuple[str, Child]]:
+        """For each subagent, the session that lists it and what that says of it."""
+        return {
+            child_id: (copy.id, child)
+            for copies in self._read.values()
+            for copy in copies
+            for child_id, child in (copy.verdict.children.items() if copy.verdict else ())
+        }
+
+    def neighbours_of(self, copy: Copy) -> Iterator[Examined]:
+        """The other logs of its project folder, each read when it is asked for."""
+        project = copy.folder.partition("/")[0] + "/"
+        for other in self.walk.copies:
+            if other.folder.startswith(project):
+                yield other.current if other.logs[-1].stamp else logs.examine(other.logs[-1].path)
+
+    def _examine_all(self, progress: Progress | None) -> None:
+        chosen = self.chosen_ids
+        copies = [copy for copy in self.walk.copies if not self.named or copy.named_id in chosen]
+        self._examine(copies, progress)
+        self.copies = dict(self._read)
+        if self.named:
+            kin = {key for copy in copies if copy.verdict for key in copy.verdict.children}
+            kin |= {copy.header.parent_session or "" for copy in copies if copy.header}
+            self._examine([copy for copy in self.walk.copies if copy.named_id in kin - chosen], None)
+
+    def _examine(self, copies: list[Copy], progress: Progress | None) -> None:
+        files = {}
+        for log in (log for copy in copies for log in copy.logs):
             try:
-                names = sorted(os.listdir(project))
+                files[log.path] = os.stat(log.path)
+                log.stamp = stamp_of(files[log.path])
             except OSError as error:
-                self.general.append(finding(Fault.UNREADABLE, project.path, None, describe(error)))
-                continue
-            if project.is_symlink():
-                self.linked_projects.append(project.name)
-            yield from (f"{project.name}/{name}" for name in names)
+                log.examined = Examined({Fault.UNREADABLE: describe(error)})
+        examined = logs.examine_all(self._verdicts, files, progress)
+        for copy in copies:
+            for log in copy.logs:
+                log.examined = examined.get(log.path, log.examined)
+            self._read[copy.id].append(copy)
 
-    def _read(self, folder: str) -> Copy | None:
-        path = f"{self._home.sessions}/{folder}"
-        copy = Copy(folder, [], [], behind_link=folder.partition("/")[0] in self.linked_projects)
-        try:
-            copy.logs = [logs.examine(f"{path}/{name}", name) for name in paths.generations(path)]
-        except NotADirectoryError:
-            if folder.endswith(paths.LOG_SUFFIXES):
-                copy.logs = [logs.examine(path, None)]
-                self._note(copy, Fault.LOOSE_LOG, path, "a log lies directly in a project folder")
-        except FileNotFoundError:
-            return None
-        except OSError as error:
-            self.general.append(finding(Fault.UNREADABLE, path, None, describe(error)))
-        if not copy.logs:
-            return None
-        self._check_logs(copy)
-        if copy.behind_link or os.path.islink(path):
-            self._note(copy, "linked", path, "its folder is reached through a symbolic link")
-        elif copy.header and copy.logs[-1].name and not is_placed(self._home.sessions, folder, copy.header):
-            expected = paths.folder_for(copy.header.cwd, copy.header.id)
-            self._note(copy, Fault.MISPLACED, copy.logs[-1].path, f"its header puts it at {expected}")
-        return copy
+    def _check(self, copies: list[Copy]) -> None:
+        stored = [copy for copy in copies if copy.header and not copy.is_behind_link]
+        for copy in copies:
+            self._check_place(copy)
+            self._check_logs(copy)
+            self._check_children(copy)
+        for copy in stored if len(stored) > 1 else ():
+            other = next(each.folder for each in stored if each is not copy)
+            copy.note(Kind.DOUBLED, f"the same id is also stored at {other}")
+
+    def _check_place(self, copy: Copy) -> None:
+        header = copy.header
+        if not copy.logs[-1].name:
+            copy.note(Fault.LOOSE_LOG, "a log lies directly in a project folder")
+        if copy.is_behind_link or copy.is_link:
+            path = f"{self._home.sessions}/{copy.folder}"
+            copy.note(Kind.LINKED, "its folder is reached through a symbolic link", path)
+        elif header and copy.logs[-1].name and not is_placed(self._home.sessions, copy.folder, header):
+            copy.note(Fault.MISPLACED, f"its header puts it at {paths.folder_for(header.cwd, header.id)}")
 
     def _check_logs(self, copy: Copy) -> None:
-        *older, current = copy.logs
-        for kind, cause in current.faults.items():
-            if not (kind == "torn" and copy.id in self._open):  # dsh is writing it just now
-                self._note(copy, kind, current.path, cause)
-        for log in older:
-            # dsh leaves an older generation as it was, torn or not.
-            causes = [cause for kind, cause in log.faults.items() if kind not in ("torn", Fault.OVER_LIMIT)]
-            if log.header and copy.header and (log.header.id, log.header.cwd) != (copy.id, copy.header.cwd):
+        *older, newest = copy.logs
+        for kind, cause in (newest.examined.faults | self.diagnosis.causes(newest.examined)).items():
+            if not (kind == Kind.TORN and copy.id in self._open):  # dsh is writing it just now
+                copy.note(kind, cause)
+        for log in older:  # dsh reads no more of these than an older dsh lists
+            causes, header = list(log.examined.faults.values()), log.examined.header
+            if header and copy.header and (header.id, header.cwd) != (copy.id, copy.header.cwd):
                 causes.append("its header differs from the newest generation's")
             if causes:
-                self._note(copy, "old-generation", log.path, causes[0])
-
-    def _check_doubles(self) -> None:
-        for copies in self.copies.values():
-            stored = [copy for copy in copies if copy.header and not copy.behind_link]
-            for copy in stored if len(stored) > 1 else ():
-                other = next(each.folder for each in stored if each is not copy)
-                self._note(copy, "doubled", copy.logs[-1].path, f"the same id is also stored at {other}")
-
-    def _check_encodings(self) -> None:
-        found = [(copy, log) for copies in self.copies.values() for copy in copies for log in copy.logs]
-        kinds = {log.name.compressed for _, log in found if log.name}
-        layers = [self._home.patch_file, *self._home.root.glob("profiles/*/cordis.patch.yml")]
-        is_set_plain = any(_PLAIN_SETTING.search(layer.read_bytes()) for layer in layers if layer.is_file())
-        self.compressed = kinds.pop() if len(kinds) == 1 else not is_set_plain
-        for copy, log in found:
+                copy.note(Kind.OLD_GENERATION, causes[0], log.path)
+        for log in copy.logs:
             if log.name and log.name.compressed != self.compressed:
-                self._note(copy, "mixed-encoding", log.path, "plain and compressed logs are mixed")
+                copy.note(Kind.MIXED_ENCODING, "plain and compressed logs are mixed", log.path)
 
-    def _check_projects(self) -> None:
-        headers = (copy.header for copies in self.copies.values() for copy in copies)
-        for cwd in {paths.project_path(header.cwd) for header in headers if header and header.cwd}:
+    def _check_children(self, copy: Copy) -> None:
+        """An upgrade holds a parent's list of subagents against their own logs."""
+        if (
+            copy.header
+            and copy.header.version < paths.NEWEST_VERSION
+            and copy.verdict
+            and not copy.verdict.problem
+        ):
+            for child_id, child in self.children_of(copy).items():
+                listed = copy.verdict.children[child_id]
+                if listed.created_at != child.created_at or (child.mode and listed != child):
+                    copy.note(
+                        Fault.BAD_EVENT, f"its subagent/catalog event disagrees with the log of {child_id}"
+                    )
+                    return
+
+    def _is_compressed(self, encodings: set[bool]) -> bool:
+        if len(encodings) == 1:
+            return encodings.pop()
+        layers = [self._home.patch_file, *self._home.root.glob("profiles/*/cordis.patch.yml")]
+        return not any(_PLAIN_SETTING.search(layer.read_bytes()) for layer in layers if layer.is_file())
+
+    def _check_home(self) -> None:
+        copies = [copy for copies in self.copies.values() for copy in copies]
+        for cwd in {
+            paths.project_path(copy.header.cwd) for copy in copies if copy.header and copy.header.cwd
+        }:
             if not os.path.isabs(cwd):
                 cause = "this path is from another system, and dsh here does not list its sessions"
-                self.general.append(finding("missing-project", cwd, None, cause))
+                self.general.append(finding(Kind.MISSING_PROJECT, cwd, None, cause))
             elif not os.path.isdir(cwd):
                 self.general.append(
-                    finding("missing-project", cwd, None, "the project folder does not exist")
+                    finding(Kind.MISSING_PROJECT, cwd, None, "the project folder does not exist")
                 )
-
-    def _check_registry(self) -> None:
-        storages, path = self._home.storages, registry_file(self._home.storages)
-        places: dict[str, Path] = {
-            each.stem: each for each in projections.records_folder(storages).glob("*.json")
-        }
-        try:
-            registry = Registry.read(storages)
-            self.general += [
-                finding("registry", path, None, f"it {each}") for each in registry.inconsistencies()
-            ]
-            places |= dict.fromkeys((*registry.workspace_of, *registry.archived, *registry.pinned), path)
-        except UnreadableStorage as error:
-            kind = "registry-version" if isinstance(error, UnknownVersion) else "registry"
-            self.general.append(finding(kind, path, None, f"it {error.cause}"))
+        self.storages.check_groups(copies)
+        if self.diagnosis.is_upgraded:  # dsh 0.1.1 keeps its titles in another way
+            self.storages.check_titles([copy for copy in copies if copy.id not in self._open], self._verdicts)
         # With no session in sight, a disk that is not mounted is likelier than a registry of stale ids.
-        if self.copies and not any(each.kind == Fault.UNREADABLE for each in self.general):
-            self.stale_ids = places.keys() - self.copies.keys() - self._open
-        for session_id in self.stale_ids:
-            self.general.append(finding("stale-id", places[session_id], session_id, "no session has this id"))
+        if self.walk.copies and not self.walk.errors:
+            present = {copy.named_id for copy in self.walk.copies} | self._read.keys() | self._open
+            self.storages.check_ids(present, self.chosen_ids if self.named else None)
+        if not self.named:
+            self.storages.check_size()
+        for transaction_id in unfinished.transaction_ids(self._home):
+            path = self._home.staging / transaction_id
+            self.general.append(finding(Kind.UNFINISHED, path, None, "a change is under way"))
 
-    @staticmethod
-    def _note(copy: Copy, kind: str, path: str, cause: str) -> None:
-        copy.findings.append(finding(kind, path, copy.id, cause))
+    def _remember(self) -> None:
+        newest = [(copy.logs[-1], copy.findings) for copies in self.copies.values() for copy in copies]
+        self._verdicts.set_problems(
+            (
+                log.path,
+                log.stamp,
+                first_damage({each.kind: each.cause for each in findings if each.kind in _LISTED}),
+            )
+            for log, findings in newest
+            if log.path.isprintable()
+        )
+        if not self.named and not self.walk.errors:
+            present = {
+                log.path for copy in self.walk.copies for log in copy.logs
+            } | self.storages.records.keys()
+            self._verdicts.forget(self._verdicts.stamps().keys() - present)

@@ -1,0 +1,105 @@
+"""Reads many files, or recalls what an earlier reading found. A large job goes to all cores."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Generic, TypeVar
+
+import msgspec
+
+from dsh_steward.worker.catalog.catalog import Progress
+from dsh_steward.worker.catalog.scan import stamp_of
+from dsh_steward.worker.catalog.verdicts import Verdicts
+
+T = TypeVar("T")
+
+BATCH_FILES = 200
+# From here on, more processes save more time than they take to start.
+MANY_FILES = 2000
+MANY_BYTES = 16 << 20
+MAX_PROCESSES = 8
+
+
+@contextmanager
+def if_storable() -> Iterator[None]:
+    """The doctor must work on a full or read-only disk too."""
+    with suppress(OSError, sqlite3.OperationalError):
+        yield
+
+
+class Reading(Generic[T]):
+    """`read` is a module's function, so that another process can run it."""
+
+    def __init__(
+        self, verdicts: Verdicts, read: Callable[[str], T], shape: type[T], is_lasting: Callable[[T], bool]
+    ) -> None:
+        self._verdicts = verdicts
+        self._read = read
+        self._decode = msgspec.msgpack.Decoder(shape).decode
+        self._is_lasting = is_lasting
+
+    def of(self, files: Mapping[str, os.stat_result], progress: Progress | None = None) -> dict[str, T]:
+        """Each `stat` was taken before the reading, so a change meanwhile only costs a second one."""
+        stamps = {file: stamp_of(stat) for file, stat in files.items()}
+        found: dict[str, T] = {}
+        with if_storable():
+            found = {file: self._decode(blob) for file, blob in self._verdicts.recall(stamps).items()}
+        unread = [file for file in files if file not in found]
+        is_large = len(unread) >= MANY_FILES or sum(files[file].st_size for file in unread) >= MANY_BYTES
+        size = max(1, min(BATCH_FILES, len(unread) // (4 * MAX_PROCESSES))) if is_large else BATCH_FILES
+        batches = [unread[start : start + size] for start in range(0, len(unread), size)]
+        if progress and unread:
+            progress(len(found), len(files))
+        for batch, blobs in zip(
+            batches, _mapped(partial(_encoded, self._read), batches, is_large), strict=True
+        ):
+            read = dict(zip(batch, blobs, strict=True))
+            found |= {file: self._decode(blob) for file, blob in read.items()}
+            with if_storable():
+                self._verdicts.save(
+                    (file, stamps[file], blob)
+                    for file, blob in read.items()
+                    if file.isprintable() and self._is_lasting(found[file])
+                )
+            if progress:
+                progress(len(found), len(files))
+        return found
+
+
+def _encoded(read: Callable[[str], object], files: list[str]) -> list[bytes]:
+    return [msgspec.msgpack.encode(read(file)) for file in files]
+
+
+def _mapped(
+    function: Callable[[list[str]], list[bytes]], batches: list[list[str]], is_large: bool
+) -> Iterator[list[bytes]]:
+    processes = min(os.cpu_count() or 1, MAX_PROCESSES, len(batches)) if is_large else 1
+    if processes < 2:
+        yield from map(function, batches)
+        return
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # Not forked, because the worker has threads.
+    pool = ProcessPoolExecutor(processes, get_context("spawn"), initializer=_follow_parent)
+    try:
+        yield from pool.map(function, batches)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _follow_parent() -> None:
+    """The parent alone answers Ctrl-C, and no reader outlives it."""
+    import signal
+    import threading
+    from multiprocessing import parent_process
+
+    def exit_with_parent() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=exit_with_parent, daemon=True).start()
