@@ -116,7 +116,7 @@ def test_sessions_from_windows_or_no_workspace_or_a_lost_folder_are_listed_and_a
 
 def test_a_log_with_a_seq_fault_moves_and_is_never_appended_to(home, steward):
     session = home.add(events=[*homes.turn(1, "hi"), ("working-directory/change", {"cwd": "/old/sub"})])
-    damage.BEYOND_MENDING["bad-seq repeat"](home, session)
+    damage.UNOPENABLE["bad-seq repeat"](home, session)
     body = home.body(session)
     steward("move", session, "--to", home.project("beta"))
     assert "damaged" in steward.error("rename", session, "new")

@@ -4,6 +4,7 @@ from typing import assert_never
 
 from dsh_steward.worker.operations import move_project
 from dsh_steward.worker.operations.dispatch import operation
+from dsh_steward.worker.operations.doctor import undoing
 from dsh_steward.worker.queries import naming, undoable
 from dsh_steward.worker.queries.undoable import Reversible
 from dsh_steward.worker.requests.archiving import Archive, Restore
@@ -16,7 +17,7 @@ from dsh_steward.worker.transaction.attempt import Attempt
 def undo(attempt: Attempt, request: Undo) -> None:
     job = naming.job_named(attempt.steward.state, request.job)
     done = undoable.changes_of(attempt.steward.state, job)
-    if Reversible.WORKSPACE_MOVED in done:  # a project's workspaces and sessions go back in one step
+    if done.keys() & {Reversible.WORKSPACE_MOVED, Reversible.PROJECT_MOVED}:
         done.setdefault(Reversible.MOVED, [])
     for event, changes in done.items():
         ids = [change.id for change in changes]
@@ -32,7 +33,11 @@ def undo(attempt: Attempt, request: Undo) -> None:
             case Reversible.MOVED:
                 hops = [Hop(each.id, each.before, each.was_in, each.after) for each in changes]
                 move_project.reverse(attempt, job, hops)
-            case Reversible.WORKSPACE_MOVED:
-                pass
+            case Reversible.WORKSPACE_MOVED | Reversible.PROJECT_MOVED:
+                pass  # they go back with the sessions
+            case Reversible.REPAIRED | Reversible.QUARANTINED:
+                undoing.undo_repairs(attempt, job, changes)
+            case Reversible.REGROUPED:
+                undoing.undo_regrouping(attempt, changes)
             case _:
                 assert_never(event)

@@ -17,7 +17,13 @@ from dsh_steward.worker.steward import Steward
 ERASED = "session.erased"
 
 _COPYING = ("session.exported", "session.diverged", "context.relocated")
-_LEAVING_AN_ORIGINAL = ("session.repaired", "session.quarantined", "session.imported", "session.diverged")
+_LEAVING_AN_ORIGINAL = (
+    "session.repaired",
+    "session.unrepaired",
+    "session.quarantined",
+    "session.imported",
+    "session.diverged",
+)
 
 
 def quarantined(home: Home) -> dict[str, list[str]]:

@@ -16,8 +16,12 @@ class Reversible(StrEnum):
     RESTORED = "session.restored"
     MOVED = "session.moved"
     WORKSPACE_MOVED = "workspace.moved"
+    PROJECT_MOVED = "project.moved"
     DELETED = "session.deleted"
     UNDELETED = "session.undeleted"
+    REPAIRED = "session.repaired"
+    QUARANTINED = "session.quarantined"
+    REGROUPED = "session.regrouped"
 
 
 def among(state: Database, jobs: Iterable[str]) -> set[str]:
