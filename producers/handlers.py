@@ -2,7 +2,6 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections import deque
 
 from watchdog import events
 from watchdog.events import FileSystemEvent, FileSystemEventHandler
@@ -27,8 +26,17 @@ EVENT_FILTER: list[type[FileSystemEvent]] = [
 
 
 class Handler(FileSystemEventHandler, ABC):
+    depth = 0  # how many levels of folders below its root matter
+
     def __init__(self, backlog: Backlog) -> None:
         self.backlog = backlog
+
+    def follows(self, folder: str) -> bool:
+        return folder.count("/") < self.depth
+
+    def on_start(self) -> None:
+        """Whatever happened before the watch was missed."""
+        self.backlog.add(FILE_CHANGED, Hint(everything=True))
 
     def dispatch(self, event: FileSystemEvent) -> None:
         if isinstance(event, events.EventsLostEvent):
@@ -41,23 +49,24 @@ class Handler(FileSystemEventHandler, ABC):
 
 
 class SessionsHandler(Handler):
-    def __init__(self, backlog: Backlog, sessions: str, staging_name: str, arrivals: deque[str]) -> None:
+    depth = 2
+
+    def __init__(self, backlog: Backlog, sessions: str, staging_name: str) -> None:
         super().__init__(backlog)
         self._prefix = sessions + "/"
         self._staging_name = staging_name
-        self._arrivals = arrivals  # the session folders that were made or moved in
+
+    def follows(self, folder: str) -> bool:
+        return super().follows(folder) and folder != self._staging_name
 
     def interpret(self, event: FileSystemEvent, paths: list[str]) -> None:
         # A name that is not text is not dsh's, and could not be sent. The doctor still sees it.
         places = [
             name.split("/") for path in paths if (name := path.removeprefix(self._prefix)).isprintable()
         ]
-        has_arrived = isinstance(event, events.DirCreatedEvent | events.DirMovedEvent)
-        if has_arrived and places and len(places[-1]) == 2 and places[-1][0] != self._staging_name:
-            self._arrivals.append("/".join(places[-1]))
-        if any(parts[0] == self._staging_name for parts in places):
-            return  # the worker's own change, which it records by itself
         for parts in places:
+            if parts[0] == self._staging_name:
+                continue
             is_log = parts[-1].endswith(LOG_SUFFIXES)
             if len(parts) == 1 and event.is_directory and not isinstance(event, events.DirCreatedEvent):
                 self.backlog.add(FILE_CHANGED, Hint(everything=True))
@@ -76,9 +85,14 @@ class StoragesHandler(Handler):
 
 
 class ProjectHandler(Handler):
+    depth = 6
+
     def __init__(self, backlog: Backlog, project: str) -> None:
         super().__init__(backlog)
         self._project = project
+
+    def on_start(self) -> None:
+        self.backlog.add(FILE_CHANGED, Hint(projects=[self._project]))
 
     def interpret(self, event: FileSystemEvent, paths: list[str]) -> None:
         self.backlog.add(FILE_CHANGED, Hint(projects=[self._project]))

@@ -1,33 +1,96 @@
-"""What watchdog's Linux backend needs to keep up with sessions that move by the thousand."""
+"""A watch of limited depth, on watchdog's inotify reader.
 
+watchdog's own Linux watch follows every folder: through the worker's staging, where it loses track
+of them, and down a nest so deep that its recursion ends the thread.
+"""
+
+import errno
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable
 
-from watchdog.observers.api import EventEmitter
-from watchdog.observers.inotify_move_event_grouper import InotifyMoveEventGrouper
+from watchdog import events
+from watchdog.observers.inotify_c import (
+    CallbackId,
+    InotifyConstants,
+    InotifyEvent,
+    InotifyFD,
+    Mask,
+    WatchDescriptor,
+)
 
-# watchdog holds every event back for half a second after a rename, to pair its halves, and searches
-# all that it holds at each one. A pair that is missed only gives two hints in place of one.
-PAIRING_SECONDS = 0.005
-_NO_WATCH = -1
+from dsh_steward.producers.handlers import Handler
+
+_MASK = Mask(
+    InotifyConstants.IN_CREATE
+    | InotifyConstants.IN_MODIFY
+    | InotifyConstants.IN_MOVED_FROM
+    | InotifyConstants.IN_MOVED_TO
+    | InotifyConstants.IN_DELETE
+    | InotifyConstants.IN_DONT_FOLLOW
+)
+
+warnings.filterwarnings("ignore", "Callback with id", RuntimeWarning)  # a folder that moved keeps its watch
 
 
-def tune() -> None:
-    """Call before any thread starts."""
-    InotifyMoveEventGrouper.delay = PAIRING_SECONDS
-    warnings.filterwarnings("ignore", "Callback with id", RuntimeWarning)  # the case that `rewatch` mends
-    # Its threads only pass events along, at a third of the cost on one core.
-    if hasattr(os, "sched_setaffinity"):
-        cores = sorted(os.sched_getaffinity(0))
-        os.sched_setaffinity(0, [cores[os.getpid() % len(cores)]])
+class TreeWatch:
+    def __init__(self, root: str, handler: Handler, on_limit: Callable[[OSError], None]) -> None:
+        self._root = root
+        self._handler = handler
+        self._on_limit = on_limit
+        self._reader = InotifyFD.get_instance()
+        self._folders: dict[WatchDescriptor, str] = {}  # below the root, so "" or "/project/session"
+        self._root_watch = self._watch("")
+        self._watch_below("")
 
+    def is_alive(self) -> bool:
+        return self._root_watch in self._folders
 
-def rewatch(emitter: EventEmitter, folders: Iterable[str]) -> None:
-    """watchdog drops the watch on a folder that is renamed through a directory too new to be watched."""
-    if group := getattr(emitter, "_inotify", None):
-        for path in map(os.fsencode, folders):
-            with group._lock:
-                if node := group._find_node_by_path(path):
-                    node.wd = _NO_WATCH  # its tree may still believe in the watch
-                group._add_callback(path)
+    def stop(self) -> None:
+        self._reader.remove_callbacks([(watch, CallbackId(id(self))) for watch in list(self._folders)])
+
+    def on_event(self, event: InotifyEvent) -> None:
+        if (folder := self._folders.get(event.wd)) is None or not event.name:
+            return
+        name = f"{folder}/{os.fsdecode(event.name)}"
+        path, has_arrived = self._root + name, event.is_create or event.is_moved_to
+        if not event.is_directory:
+            self._handler.dispatch(
+                (events.FileCreatedEvent if has_arrived else events.FileModifiedEvent)(path)
+            )
+        elif has_arrived:
+            self._add(name, is_news=True)
+        else:
+            self._handler.dispatch(events.DirDeletedEvent(path))
+
+    def on_watch_deleted(self, wd: WatchDescriptor) -> None:
+        self._folders.pop(wd, None)
+
+    def on_queue_overflow(self) -> None:
+        self._watch_below("")
+
+    def on_events_lost(self) -> None:
+        self._handler.dispatch(events.EventsLostEvent(self._root))
+
+    def _add(self, folder: str, *, is_news: bool) -> None:
+        """The event comes after the watch, so it covers whatever was written there before."""
+        try:
+            if self._handler.follows(folder[1:]):
+                self._watch(folder)
+                self._watch_below(folder, is_news=is_news)
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EMFILE):
+                self._on_limit(error)
+        if is_news:
+            self._handler.dispatch(events.DirCreatedEvent(self._root + folder))
+
+    def _watch_below(self, folder: str, *, is_news: bool = False) -> None:
+        if folder.count("/") < self._handler.depth:
+            for entry in list(os.scandir(self._root + folder)):
+                if entry.is_dir(follow_symlinks=False):
+                    self._add(f"{folder}/{entry.name}", is_news=is_news)
+
+    def _watch(self, folder: str) -> WatchDescriptor:
+        watch = self._reader.add_callback(os.fsencode(self._root + folder), _MASK, self, CallbackId(id(self)))
+        self._folders[watch] = folder
+        return watch

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 SESSION_CREATED = "session-created"
 FILE_CHANGED = "file-changed"
+INCOMPLETE = "incomplete"  # no queue: the observer tells the watcher that it cannot see everything
 MAX_FOLDERS = 2000
 
 

@@ -8,82 +8,92 @@ import os
 import sys
 import threading
 import time
-from collections import deque
+from typing import Protocol
 
 import msgspec
-from watchdog.observers import Observer
-from watchdog.observers.api import ObservedWatch
 
-from dsh_steward.producers import handlers, inotify
+from dsh_steward.producers import handlers
 from dsh_steward.producers.backlog import Backlog
-from dsh_steward.producers.messages import FILE_CHANGED, Hint, Roots
+from dsh_steward.producers.messages import FILE_CHANGED, INCOMPLETE, Hint, Roots
 
 # After a quiet spell the first change goes out at once. What follows it is gathered for this long.
-COALESCE_SECONDS = 0.02
+COALESCE_SECONDS = 0.01
+
+_output = threading.Lock()
+
+
+class Watch(Protocol):
+    def is_alive(self) -> bool: ...
+
+    def stop(self) -> None: ...
 
 
 class Watches:
     def __init__(self, backlog: Backlog) -> None:
         self._backlog = backlog
-        self._observer = Observer()
-        self._observer.start()
-        self._arrivals: deque[str] = deque()
-        self._watches: dict[tuple[str, int], ObservedWatch | None] = {}
+        self._watches: dict[tuple[str, int], Watch | None] = {}
+        self._is_incomplete = False
 
     def follow(self, roots: Roots) -> None:
         """A root may not exist yet, and git may remove one and make it again."""
         sessions = os.path.realpath(roots.sessions)
         wanted: dict[str, handlers.Handler] = {
-            sessions: handlers.SessionsHandler(self._backlog, sessions, roots.staging_name, self._arrivals),
+            sessions: handlers.SessionsHandler(self._backlog, sessions, roots.staging_name),
             os.path.realpath(roots.storages): handlers.StoragesHandler(self._backlog),
         }
         for project, folder in roots.projects.items():
             if not os.path.islink(folder):
                 wanted[folder] = handlers.ProjectHandler(self._backlog, project)
         present = {(path, os.stat(path).st_ino) for path in wanted if os.path.isdir(path)}
-        # A watch ends when its root is removed, and the new folder may get the same inode.
-        alive = {emitter.watch for emitter in self._observer.emitters if emitter.is_alive()}
         for root, watch in list(self._watches.items()):
-            if root not in present or (watch and watch not in alive):
+            # A watch ends when its root is removed, and the new folder may get the same inode.
+            if root not in present or (watch and not watch.is_alive()):
                 del self._watches[root]
                 if watch:
-                    self._observer.unschedule(watch)
+                    watch.stop()
         for root in present - self._watches.keys():
-            self._watches[root] = self._watch(root[0], wanted[root[0]])
-            self._backlog.add(FILE_CHANGED, Hint(everything=True))
-        self._rewatch_arrivals(sessions)
+            self._watches[root] = self._start(root[0], wanted[root[0]])
+            wanted[root[0]].on_start()
 
-    def _rewatch_arrivals(self, sessions: str) -> None:
-        """The hint covers whatever was written there while no watch was."""
-        if folders := list({self._arrivals.popleft() for _ in range(len(self._arrivals))}):
-            for emitter in self._observer.emitters:
-                if emitter.watch.path == sessions:
-                    inotify.rewatch(emitter, (f"{sessions}/{folder}" for folder in folders))
-            self._backlog.add(FILE_CHANGED, Hint(folders=folders))
-
-    def _watch(self, path: str, handler: handlers.Handler) -> ObservedWatch | None:
-        recursive = not isinstance(handler, handlers.StoragesHandler)
+    def _start(self, path: str, handler: handlers.Handler) -> Watch | None:
         try:
-            return self._observer.schedule(
-                handler, path, recursive=recursive, event_filter=handlers.EVENT_FILTER
-            )
+            if sys.platform == "linux":
+                from dsh_steward.producers.inotify import TreeWatch
+
+                return TreeWatch(path, handler, self._note_incomplete)
+            from watchdog.observers import Observer
+
+            observer = Observer()
+            observer.schedule(handler, path, recursive=handler.depth > 0, event_filter=handlers.EVENT_FILTER)
+            observer.start()
+            return observer
         except OSError as error:
+            self._note_incomplete(error)
+            return None
+
+    def _note_incomplete(self, error: OSError) -> None:
+        if not self._is_incomplete:
+            self._is_incomplete = True
             print(
-                f"{path!r} cannot be watched ({error.strerror}); only the periodic scan covers it.",
+                f"Not all can be watched ({error.strerror}); the periodic scan covers the rest.",
                 file=sys.stderr,
             )
-            return None
+            _write([(INCOMPLETE, Hint())])
+
+
+def _write(hints: list[tuple[str, Hint]]) -> None:
+    with _output:
+        sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(hints))
+        sys.stdout.buffer.flush()
 
 
 def _report(backlog: Backlog) -> None:
     while backlog.has_news.wait():
-        sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(backlog.take()))
-        sys.stdout.buffer.flush()
+        _write(backlog.take())
         time.sleep(COALESCE_SECONDS)
 
 
 def main() -> None:
-    inotify.tune()
     backlog = Backlog()
     watches = Watches(backlog)
     for number, line in enumerate(sys.stdin.buffer):

@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Self
 
 import dramatiq
@@ -13,17 +14,26 @@ import redis
 import structlog
 
 from dsh_steward.producers.backlog import Backlog
-from dsh_steward.producers.messages import FILE_CHANGED, Hint, Roots
+from dsh_steward.producers.messages import FILE_CHANGED, INCOMPLETE, Hint, Roots
 
 CHECK_ROOTS_SECONDS = 1.0
 RETRY_SECONDS = 0.5
+MAX_QUEUED_HINTS = 100  # past this no worker is reading, and the backlog gathers the rest
 
 _log = structlog.get_logger()
 _read_line = msgspec.json.Decoder(tuple[str, Hint]).decode
 
 
 class Watcher:
-    def __init__(self, roots: Callable[[], Roots], broker: dramatiq.Broker, scan_seconds: float) -> None:
+    def __init__(
+        self,
+        roots: Callable[[], Roots],
+        broker: dramatiq.Broker,
+        depth: Callable[[str], int],
+        scan_seconds: float,
+    ) -> None:
+        self.sees_everything = True
+        self._depth = depth
         self._roots = roots
         self._broker = broker
         self._scan_seconds = scan_seconds
@@ -71,11 +81,12 @@ class Watcher:
 
     def _send(self) -> None:
         for queue, hint in self._backlog.take():
-            try:
-                self._broker.enqueue(_message(queue, hint))
-            except redis.RedisError:
-                self._backlog.add(queue, hint)
-                self._stopping.wait(RETRY_SECONDS)
+            with suppress(redis.RedisError):
+                if self._depth(queue) < MAX_QUEUED_HINTS:
+                    self._broker.enqueue(_message(queue, hint))
+                    continue
+            self._backlog.add(queue, hint)
+            self._stopping.wait(RETRY_SECONDS)
 
     def _tell_roots(self) -> None:
         """Also starts the observer, and starts it again if it has died."""
@@ -96,8 +107,12 @@ class Watcher:
     def _listen(self, observer: "subprocess.Popen[bytes]") -> None:
         try:
             for line in observer.stdout or ():
-                self._backlog.add(*_read_line(line))
-                self._has_begun.set()
+                queue, hint = _read_line(line)
+                if queue == INCOMPLETE:
+                    self.sees_everything = False
+                else:
+                    self._backlog.add(queue, hint)
+                    self._has_begun.set()
         finally:
             self._has_begun.set()
 

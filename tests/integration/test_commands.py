@@ -1,6 +1,7 @@
 """The command-line contract, with dsh stopped."""
 
 import os
+import re
 import shutil
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -167,7 +168,7 @@ def test_the_bridge_is_copied_into_the_home_and_removed_whole(home, steward):
     assert [steward.json("bridge", "install")["changed"] for _ in range(2)] == [True, False]
     assert (
         layer.read_text().startswith(mine)
-        and str(home.root / "steward/bridge/index.mjs") in layer.read_text()
+        and (home.root / re.search(r'name: "(.*)"', layer.read_text())[1]).is_file()
     )
     steward("bridge", "uninstall")
     assert layer.read_text() == mine and not (home.root / "steward/bridge").exists()

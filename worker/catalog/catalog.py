@@ -4,6 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 from zlib import crc32
@@ -17,6 +18,7 @@ from dsh_steward.worker.catalog.session import Session
 from dsh_steward.worker.core import flock
 from dsh_steward.worker.core.database import IN_LIST, Database, WasReset, each
 from dsh_steward.worker.core.home import Home
+from dsh_steward.worker.dsh.damage import Fault
 
 if TYPE_CHECKING:
     from dsh_steward.worker.catalog.reading import Detail
@@ -75,7 +77,11 @@ class Catalog:
             stale, fresh = [], []
             for folder in names:
                 previous = last.get(copied_from.get(folder, folder))
-                found = reading.examine(self._home.sessions, folder, previous, copied=folder in copied_from)
+                examine = partial(
+                    reading.examine, self._home.sessions, folder, previous, copied=folder in copied_from
+                )
+                if (found := examine()) and found[0].fault == Fault.UNREADABLE:
+                    found = examine()  # one passing error must not mark it as damaged
                 if (found and found[0]) != stored.get(folder):
                     stale.append(folder)
                     fresh += [found] if found else []

@@ -56,11 +56,10 @@ def private(path: str, flags: int) -> int:
 
 def make_directory(path: Path) -> Path:
     """Like `mkdir -p`, but the parents are private too."""
-    try:
-        path.mkdir(PRIVATE_DIRECTORY, exist_ok=True)
-    except FileNotFoundError:
+    if not exists(path):
         make_directory(path.parent)
-        path.mkdir(PRIVATE_DIRECTORY, exist_ok=True)
+        with suppress(FileExistsError):
+            path.mkdir(PRIVATE_DIRECTORY)
     return path
 
 

@@ -11,11 +11,12 @@ from dsh_steward.worker.core.home import Home
 from dsh_steward.worker.jobs import doorbell
 
 SILENT_SECONDS = 5
-FOLLOWING_SECONDS = 2.5
+CONDITION_SECONDS = 2.5
 POLL_SECONDS = 0.002
 SILENT_WORKER = "the worker does not answer; if it is suspended, resume it"
 
 Role = Literal["worker", "watcher", "panel"]
+Condition = Literal["seeing", "following"]  # the watcher sees everything; the catalog is level with it
 
 
 @contextmanager
@@ -51,18 +52,23 @@ def worker_answers(home: Home) -> bool:
     return False
 
 
-def set_following(home: Home, following: bool) -> None:
+def mark(home: Home, condition: Condition, holds: bool) -> None:
+    """Say every second whether it holds. It lapses by itself."""
     with suppress(OSError):
-        mark = home.run / "following.beat"
-        mark.touch(durable.PRIVATE_FILE) if following else mark.unlink()
+        path = home.run / f"{condition}.beat"
+        path.touch(durable.PRIVATE_FILE) if holds else path.unlink()
+
+
+def holds(home: Home, condition: Condition) -> bool:
+    return abs(time.time() - _last_beat(home, condition)) <= CONDITION_SECONDS
 
 
 def is_following(home: Home) -> bool:
     """Whether a worker has just found the catalog level with the disk, so that a reader need not scan."""
-    return abs(time.time() - _last_beat(home, "following")) <= FOLLOWING_SECONDS
+    return holds(home, "following")
 
 
-def _last_beat(home: Home, role: Role | Literal["following"]) -> float:
+def _last_beat(home: Home, role: Role | Condition) -> float:
     try:
         return (home.run / f"{role}.beat").stat().st_mtime
     except FileNotFoundError:

@@ -19,6 +19,7 @@ from dsh_steward.worker.queries import naming
 from dsh_steward.worker.requests import codec
 from dsh_steward.worker.requests.base import ForIds
 from dsh_steward.worker.requests.codec import FollowUp, Task
+from dsh_steward.worker.requests.writing import New, Relocate, Rename
 from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.transaction.attempt import Attempt
 from dsh_steward.worker.transaction.families import LARGE_BATCH_SESSIONS
@@ -95,10 +96,15 @@ def _why_not_start(steward: Steward, stored: StoredTask) -> tuple[StewardError, 
     return None
 
 
-def _give_up(attempt: Attempt, task: Task | None, error: Exception, outcome: Outcome) -> Stop:
-    if isinstance(task, ForIds):
-        ids = naming.as_ids(attempt.catalog, attempt.without_result(task.ids))
-        attempt.reject((each, error) for each in attempt.without_result(ids))
+def _give_up(attempt: Attempt, task: Task | None, error: Exception, outcome: Outcome) -> Stop | None:
+    """None if an earlier attempt, or its recovery, has done it all."""
+    if isinstance(task, ForIds) and task.ids:
+        names = attempt.not_yet_matched(attempt.without_result(task.ids))
+        if not (left := attempt.without_result(naming.as_ids(attempt.catalog, names))):
+            return None
+        attempt.reject((each, error) for each in left)
+    elif isinstance(task, New | Rename | Relocate) and attempt.has_succeeded():
+        return None
     return Stop(outcome, describe(error))
 
 

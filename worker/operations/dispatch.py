@@ -26,13 +26,13 @@ def operation(handler: Callable[[Attempt, T], None]) -> Callable[[Attempt, T], N
 
 
 @cache
-def _load() -> None:
+def load() -> None:
     for module in pkgutil.walk_packages([os.path.dirname(__file__)], f"{__package__}."):
         importlib.import_module(module.name)
 
 
 def perform(attempt: Attempt, task: Task) -> None:
-    _load()
+    load()
     _OPERATIONS[type(task)](attempt, task)
 
 

@@ -21,6 +21,8 @@ from dsh_steward.worker.transaction import recovery
 ROUND_SECONDS = 1.0
 SLOW_ROUND_SECONDS = 5.0
 PRUNE_SECONDS = 60
+CHECKUP_SECONDS = 120
+CHECKUP_PAUSE_SECONDS = 0.1
 TIMED_RULES_SECONDS = 3600
 ROOM_FOR_RESERVE_BYTES = 16 << 20
 
@@ -53,7 +55,7 @@ class Chores:
                 },
             )
         finally:
-            presence.set_following(steward.home, False)
+            presence.mark(steward.home, "following", False)
 
     def run_slow_ones(self, stop: threading.Event) -> None:
         """None does anything that it would harm to cut short."""
@@ -61,6 +63,20 @@ class Chores:
             stop,
             {self._update_indexes: SLOW_ROUND_SECONDS, self._steward.catalog.verify: TIMED_RULES_SECONDS},
         )
+
+    def check_logs(self, stop: threading.Event) -> None:
+        """Reaches the doctor's verdict on each log, a few at a time and between jobs."""
+
+        def check_all() -> None:
+            from dsh_steward.worker.operations.doctor.checkup import Checkup
+
+            checkup = Checkup(self._steward)
+            while not stop.wait(CHECKUP_PAUSE_SECONDS) and (
+                jobs.unfinished(self._steward.state) or checkup.advance()
+            ):
+                pass
+
+        _repeat(stop, {check_all: CHECKUP_SECONDS})
 
     def publish_rules(self) -> None:
         if (rules := Rules.of(self._steward.settings)) != self._rules:
@@ -70,11 +86,11 @@ class Chores:
     def _note_following(self) -> None:
         home = self._steward.home
         is_following = (
-            not presence.is_silent(home, "watcher")
+            presence.holds(home, "seeing")
             and self._reactions.is_idle
             and not any(map(self._connection.depth, (SESSION_CREATED, FILE_CHANGED)))
         )
-        presence.set_following(home, is_following)
+        presence.mark(home, "following", is_following)
 
     def _raise_alarms(self) -> None:
         if self._reactions.has_changes.is_set():

@@ -23,11 +23,13 @@ def watching(steward: Steward, connection: RedisConnection) -> Iterator[None]:
 
     def roots() -> Roots:
         presence.beat(home, "watcher")  # it asks every second
+        presence.mark(home, "seeing", watcher.sees_everything)
         mirrors = {root: f"{root}/{layout.FOLDER_NAME}" for root in projects.roots(steward.state)}
         return Roots(str(home.sessions), STAGING_NAME, str(home.storages), mirrors)
 
+    watcher = Watcher(roots, Broker(connection), connection.depth, steward.settings.scan_seconds)
     with (
-        Watcher(roots, Broker(connection), steward.settings.scan_seconds),
+        watcher,
         presence.announced(home, "watcher"),
     ):
         yield
@@ -54,6 +56,7 @@ def working(steward: Steward, connection: RedisConnection) -> Iterator[None]:
         stack.enter_context(worker)
         stack.enter_context(_in_thread(chores.run_quick_ones, joined=True))
         stack.enter_context(_in_thread(chores.run_slow_ones, joined=False))
+        stack.enter_context(_in_thread(chores.check_logs, joined=False))
         if settings.webhook_url and settings.webhook_secret:
             from dsh_steward.worker.audit import webhook
 

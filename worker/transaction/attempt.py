@@ -19,6 +19,8 @@ from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.transaction import journal, recovery, reporting
 from dsh_steward.worker.transaction.staging import Staging
 
+WHOLE_ID_LENGTH = len(naming.ID_PREFIX) + 36
+
 
 class Locks(Protocol):
     def hold(self, names: Collection[str]) -> AbstractContextManager[None]:
@@ -88,6 +90,15 @@ class Attempt:
         settled = {result.id for result in results.of_job(self.steward.state, self.job, ids)}
         return [session_id for session_id in ids if session_id not in settled]
 
+    def not_yet_matched(self, names: list[str]) -> list[str]:
+        """Less the prefixes of ids that are done, and so may be gone from where the prefix was looked up."""
+        done = (
+            [result.id for result in results.of_job(self.steward.state, self.job) if result.ok]
+            if names
+            else []
+        )
+        return [name for name in names if len(name) >= WHOLE_ID_LENGTH or not naming.matching(name, done)]
+
     def resolve(self, names: Iterable[str]) -> list[Session]:
         """The named sessions that are still to do. A name that fits none is refused."""
         found = naming.sessions_named(self.catalog, self.without_result(names))
@@ -104,6 +115,10 @@ class Attempt:
             name: [name] if name in by_id else naming.matching(name, by_id)
             for name in self.without_result(names)
         }
+        for name in (absent := {name for name in found if not found[name]}) - set(
+            self.not_yet_matched(list(absent))
+        ):
+            del found[name]
         missing = "it is not in the trash"
         if not all(found.values()) and (unread := trash.unreadable(self.home)):
             missing += f", unless in {min(unread)}, which {unread[min(unread)]}"

@@ -129,6 +129,10 @@ class Transaction:
         entry = self._entry([unit], proof)
         self._attempt.locks.confirm()
         steward = self._attempt.steward
+        details = steward.catalog.details(
+            each.folder for each in steward.catalog.with_ids([proof.session])[proof.session]
+        )
+        end = next((each.checkpoint.bookmark for each in details.values() if each.checkpoint), None)
         journal.commit(steward.state, entry)
         failure: Exception = StewardError("the event was not written")
         try:
@@ -136,7 +140,7 @@ class Transaction:
         except Exception as error:  # it may have landed all the same, or may yet
             failure = error
         with completion.after_commit(steward, entry):
-            if recovery.was_written(steward, proof):
+            if recovery.was_written(steward, proof, end):
                 completion.settle(steward, entry)
                 return
         journal.clear(steward.state, entry)

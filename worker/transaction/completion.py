@@ -128,8 +128,6 @@ def _change_for(steward: Steward, entry: Entry) -> Change:
 
 
 def _labels(steward: Steward, stored: Mapping[str, list[Session]], replaced: Collection[str]) -> list[Label]:
-    if unread := [copies[0] for copies in stored.values() if not copies[0].stamp and copies[0].log]:
-        steward.catalog.reread(session.folder for session in unread)
     return [
         projections.label(detail.header, detail.summary, replaced=detail.header.id in replaced)
         for detail in steward.catalog.details(copies[0].folder for copies in stored.values()).values()

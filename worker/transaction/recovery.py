@@ -10,7 +10,7 @@ from dsh_steward.worker.core import durable
 from dsh_steward.worker.core.errors import MustWait, describe
 from dsh_steward.worker.dsh import events
 from dsh_steward.worker.dsh.damage import Damage
-from dsh_steward.worker.dsh.log import Log
+from dsh_steward.worker.dsh.log import Bookmark, Log
 from dsh_steward.worker.dsh.messages import start_of
 from dsh_steward.worker.host.link import Bridge
 from dsh_steward.worker.queries import store
@@ -53,7 +53,7 @@ def digest(data: dict[str, Any]) -> str:
     return hashlib.sha256(msgspec.json.encode(data, order="sorted")).hexdigest()
 
 
-def was_written(steward: Steward, proof: Proof) -> bool:
+def was_written(steward: Steward, proof: Proof, since: Bookmark | None = None) -> bool:
     """Raises MustWait while that is still open: dsh may hold the event in memory, and write it later."""
     route = steward.host.route()
     events_in_dsh = route.flush_count(proof.session) if isinstance(route, Bridge) else None
@@ -64,7 +64,8 @@ def was_written(steward: Steward, proof: Proof) -> bool:
     for session in steward.catalog.with_ids([proof.session]).get(proof.session, []):
         try:
             with Log(steward.home.sessions / session.folder / session.log) as log:
-                for row in events.decode(log.all_lines(start_of(log, proof.seq))):
+                start = (since and log.resume(since)) or start_of(log, proof.seq)
+                for row in events.decode(log.all_lines(start)):
                     if row.seq >= proof.seq and digest(_read_data(row.data)) == proof.digest:
                         durable.sync(log.path)
                         return True

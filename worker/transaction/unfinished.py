@@ -43,7 +43,3 @@ def is_ours(home: Home, transaction_id: str, *, has_folder: bool = True) -> bool
     root, sessions = map(os.fsdecode, note.split(b"\0", 1))
     is_elsewhere = system.identity(root) not in (None, system.identity(home.root))
     return not (is_elsewhere and system.identity(sessions) == system.identity(home.sessions))
-
-
-def has_audit(home: Home) -> bool:
-    return durable.exists(home.steward / "state.db")
