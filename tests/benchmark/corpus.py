@@ -117,7 +117,7 @@ def fill_version_0(home, sessions, workspaces):
                 ("assistant/chunk", chunk | {"chunk": {"type": "text-delta", "index": 0, "text": word}})
                 for word in reply.split()[:12]
             ]
-            events += [*exchange[:3], *chunks, *exchange[3:]]
+            events += [*exchange[:4], *chunks, *exchange[4:]]  # before the reply, it would have to cite them
         cwd = list(groups)[number % workspaces]
         groups[cwd].append(
             home.add(cwd=cwd, events=events, version=0, days=1 + 200 * number / sessions, attach=False)

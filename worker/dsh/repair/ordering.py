@@ -60,16 +60,17 @@ class _Window:
         if seq is None or _seq(following) == Numbered(expected, row).end:
             seq = expected
         if seq < expected:
-            return self._go_back(Numbered(seq, row), index, is_taken=bool(rival))
+            return self._go_back(Numbered(seq, row), index, rival, following)
         self.rows.append(Numbered(seq, row))
         return self._release(WINDOW_ROWS) if len(self.rows) == 2 * WINDOW_ROWS else []
 
-    def _go_back(self, late: Numbered, index: int, is_taken: bool) -> list[Numbered]:
-        if not is_taken and (index or self.rows[0].seq < WINDOW_ROWS):
+    def _go_back(self, late: Numbered, index: int, rival: Numbered | None, following: Row) -> list[Numbered]:
+        if not rival and (index or self.rows[0].seq < WINDOW_ROWS):
             self._changes.note("reordered", late.row.get("type"))
             self.rows.insert(index, late)
             return []
-        if _closes_a_turn(late.row):
+        goes_on = rival and _closes_a_turn(rival.row) and _seq(following) == late.end
+        if _closes_a_turn(late.row) and not goes_on:
             self._changes.note("dropped a second writer's", late.row.get("type"))
             return []
         while len(self.rows) > index and _closes_a_turn(self.rows[-1].row):

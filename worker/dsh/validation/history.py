@@ -1,8 +1,6 @@
 """Holds each version 4 event against itself and against all that came before it."""
 
 from collections.abc import Callable
-from operator import attrgetter
-from typing import Any
 
 from dsh_steward.worker.dsh.header import Header
 from dsh_steward.worker.dsh.validation import current, surface
@@ -14,43 +12,41 @@ from dsh_steward.worker.dsh.validation.turns import Turns
 from dsh_steward.worker.dsh.validation.views import Views
 from dsh_steward.worker.dsh.validation.vocabulary import DELIVERY, END_OF_SEED, SURFACE
 
-_Check = Callable[[Any, Row], None]
-_CHECKS: dict[str, tuple[_Check, ...]] = {
-    "turn/start": (Turns.start_turn, Surface.pass_turn_boundary),
-    "turn/end": (Turns.end_turn, Surface.pass_turn_boundary),
-    "step/start": (Turns.start_step,),
-    "step/end": (Turns.end_step,),
-    "request/header": (Turns.request, References.request),
-    "request/context": (Turns.require_turn,),
-    "system/message": (Turns.require_step, Surface.place),
-    "developer/message": (Turns.require_step, References.developer_message, Surface.place),
-    "user/message": (Surface.place, References.user_message),
-    "assistant/message": (Turns.reply, Surface.place),
-    "assistant/attempt": (Turns.require_step,),
-    "tool/call": (Turns.start_call,),
-    "tool/result": (Turns.end_call, Surface.place),
-    "tool/ptc-dispatch-start": (Turns.dispatch,),
-    "tool/ptc-dispatch": (Turns.dispatch,),
-    "llm/retry": (Turns.schedule_retry,),
-    "llm/retry-started": (Turns.start_retry,),
-    "compaction/start": (Surface.start_compaction,),
-    "compaction/summary": (Surface.summarize,),
-    "compaction/prune": (Surface.prune,),
-    "compaction/end": (Surface.end_compaction,),
-    "image/offload": (Surface.offload_images,),
-    "session/title": (References.title,),
-    "session/title-llm-request": (References.title,),
-    "command/run": (References.run_command,),
-    "command/done": (References.end_command,),
-    "subagent/catalog": (References.list_child,),
-    DELIVERY: (References.delivery,),
-    END_OF_SEED: (References.end_seed, Surface.restart),
-}
-# Each check with the way to its owner, which is the attribute named after its class.
-_OWNED_CHECKS = {
-    kind: [(attrgetter(check.__qualname__.partition(".")[0].lower()), check) for check in checks]
-    for kind, checks in _CHECKS.items()
-}
+_Check = Callable[[Row], None]
+
+
+def _checks(turns: Turns, shown: Surface, references: References) -> dict[str, tuple[_Check, ...]]:
+    return {
+        "turn/start": (turns.start_turn, shown.pass_turn_boundary),
+        "turn/end": (turns.end_turn, shown.pass_turn_boundary),
+        "step/start": (turns.start_step,),
+        "step/end": (turns.end_step,),
+        "request/header": (turns.request, references.request),
+        "request/context": (turns.require_turn,),
+        "system/message": (turns.require_step, shown.place),
+        "developer/message": (turns.require_step, references.developer_message, shown.place),
+        "user/message": (shown.place, references.user_message),
+        "assistant/message": (turns.reply, shown.place),
+        "assistant/attempt": (turns.require_step,),
+        "tool/call": (turns.start_call,),
+        "tool/result": (turns.end_call, shown.place),
+        "tool/ptc-dispatch-start": (turns.dispatch,),
+        "tool/ptc-dispatch": (turns.dispatch,),
+        "llm/retry": (turns.schedule_retry,),
+        "llm/retry-started": (turns.start_retry,),
+        "compaction/start": (shown.start_compaction,),
+        "compaction/summary": (shown.summarize,),
+        "compaction/prune": (shown.prune,),
+        "compaction/end": (shown.end_compaction,),
+        "image/offload": (shown.offload_images,),
+        "session/title": (references.title,),
+        "session/title-llm-request": (references.title,),
+        "command/run": (references.run_command,),
+        "command/done": (references.end_command,),
+        "subagent/catalog": (references.list_child,),
+        DELIVERY: (references.delivery,),
+        END_OF_SEED: (references.end_seed, shown.restart),
+    }
 
 
 class History:
@@ -62,6 +58,7 @@ class History:
         self.surface = Surface(self.turns)
         self.references = References(header)
         self.views = Views(header.origin == "subagent")
+        self._checks = _checks(self.turns, self.surface, self.references)
         self.is_strict = False  # whether to refuse an event that only a view would fail on
 
     def add(self, row: Row) -> None:
@@ -77,8 +74,8 @@ class History:
             rule(row)
         if (flaw := self.views.see(row)) and self.is_strict:
             raise flaw
-        for owner, check in _OWNED_CHECKS.get(kind, ()):
-            check(owner(self), row)
+        for check in self._checks.get(kind, ()):
+            check(row)
 
     def finish(self) -> None:
         if flaw := self.surface.crossing or self.references.unless_inherited:

@@ -47,7 +47,6 @@ class References:
         self._commands: set[str] = set()
         self._command_seqs: set[int] = set()
         self._tools: dict[int, list[Any]] = {}  # the names in each request header; None if half defined
-        self._last_tools: tuple[object, list[Any]] = (None, [])
 
     def user_message(self, row: Row) -> None:
         if row["data"]["source"]["kind"] == "user":
@@ -80,10 +79,7 @@ class References:
         self._command_seqs.add(row["seq"])
 
     def request(self, row: Row) -> None:
-        tools = row["data"]["header"].get("tools")
-        if tools != self._last_tools[0]:
-            self._last_tools = tools, [_defined_name(tool) for tool in tools] if type(tools) is list else []
-        self._tools[row["seq"]] = self._last_tools[1]
+        self._tools[row["seq"]] = _tool_names(row["data"]["header"].get("tools"))
 
     def developer_message(self, row: Row) -> None:
         names = self._tools.get(row["data"].get("headerSeq"), [])
@@ -132,6 +128,22 @@ class References:
         if not self.may_inherit:
             raise flaw
         self.unless_inherited = self.unless_inherited or flaw
+
+
+class _ToolNames:
+    """Remembers the last list, since `rows.parse_shared` gives the same one for log after log."""
+
+    def __init__(self) -> None:
+        self._last: tuple[object, list[Any]] = (None, [])
+
+    def __call__(self, tools: object) -> list[Any]:
+        last = self._last
+        if tools is not last[0]:
+            last = self._last = tools, list(map(_defined_name, tools)) if type(tools) is list else []
+        return last[1]
+
+
+_tool_names = _ToolNames()
 
 
 def _defined_name(tool: object) -> Any:

@@ -1,7 +1,7 @@
 """Finds every stored copy of a session, also where dsh would not look or would trip over it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import msgspec
 from msgspec import Struct
@@ -16,45 +16,31 @@ from dsh_steward.worker.dsh.validation.verdict import Verdict
 from dsh_steward.worker.operations.doctor.findings import Finding, finding
 from dsh_steward.worker.operations.doctor.logs import Examined
 
-_UNREAD = Examined()
-
 
 class StoredLog(Struct, gc=False):
     path: str
     name: LogName | None  # None for a loose log, whose name says nothing
     stamp: int = 0
-    examined: Examined = msgspec.field(default_factory=lambda: _UNREAD)
+    examined: Examined = msgspec.field(default_factory=Examined)
 
 
 class Copy(Struct, gc=False):
     """A session's folder, a link to one, or a loose log."""
 
     folder: str
+    named_id: str  # as its place has it
     logs: list[StoredLog]  # the one that counts comes last
     is_link: bool
     is_behind_link: bool  # its project folder is a link, so it lies outside the store
+    header: Header | None = None
+    verdict: Verdict | None = None
     findings: list[Finding] = []
 
-    @property
-    def current(self) -> Examined:
-        """An empty file has replaced nothing, so the generation before it still counts."""
-        return next((log.examined for log in reversed(self.logs) if not log.examined.is_empty), _UNREAD)
-
-    @property
-    def header(self) -> Header | None:
-        return self.current.header
-
-    @property
-    def verdict(self) -> Verdict | None:
-        return self.current.verdict
-
-    @property
-    def named_id(self) -> str:
-        """As its place has it."""
-        name = self.folder.partition("/")[2]
-        return paths.unescape(
-            name if self.logs[-1].name else name.removesuffix(".zstd").removesuffix(".jsonl")
-        )
+    def take(self, examined: Mapping[str, Examined]) -> None:
+        for log in self.logs:
+            log.examined = examined.get(log.path, log.examined)
+            if not log.examined.is_empty:  # which has replaced nothing, so the one before still counts
+                self.header, self.verdict = log.examined.header, log.examined.verdict
 
     @property
     def id(self) -> str:
@@ -87,10 +73,12 @@ class Walk:
                 filter(None, (paths.parse_log_name(each.name) for each in self._entries(entry.path)))
             )
             logs = [StoredLog(f"{entry.path}/{name}", name) for name in names]
-            if entry.name.endswith(paths.LOG_SUFFIXES) and entry.is_file():
-                logs = [StoredLog(entry.path, None)]
+            stem = entry.name
+            if stem.endswith(paths.LOG_SUFFIXES) and entry.is_file():
+                logs, stem = [StoredLog(entry.path, None)], stem.removesuffix(".zstd").removesuffix(".jsonl")
             if logs:
-                yield Copy(f"{project.name}/{entry.name}", logs, entry.is_symlink(), project.is_symlink())
+                folder = f"{project.name}/{entry.name}"
+                yield Copy(folder, paths.unescape(stem), logs, entry.is_symlink(), project.is_symlink())
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
         try:

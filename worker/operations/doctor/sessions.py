@@ -15,6 +15,7 @@ from dsh_steward.worker.state.results import Result
 from dsh_steward.worker.transaction import families
 from dsh_steward.worker.transaction.attempt import Attempt
 from dsh_steward.worker.transaction.commit import Transaction, transaction
+from dsh_steward.worker.transaction.completion import occupation
 from dsh_steward.worker.transaction.journal import Unit
 
 _LEFT_ALONE = {Fault.NEWER_VERSION, Fault.OVER_LIMIT}  # unless it stops dsh
@@ -65,8 +66,7 @@ def _commit(
             )
             for link in links
         ]
-        close_in_dsh(attempt, ids)
-        for session_id in ids:
+        for session_id in closed_in_dsh(attempt, ids):
             with attempt.refusing(session_id):
                 unit = _unit(attempt, current, survey, session_id, shelf)
                 unit.relabel = [session_id] if tells_dsh and unit.replaces_history else []
@@ -75,10 +75,14 @@ def _commit(
     return units
 
 
-def close_in_dsh(attempt: Attempt, ids: list[str]) -> None:
+def closed_in_dsh(attempt: Attempt, ids: list[str]) -> list[str]:
+    """Refuses those that are busy. A dsh that is too broken to be asked has none open."""
+    busy: dict[str, str] = {}
     for bridge in () if attempt.dry_run else attempt.steward.host.bridges():
         with suppress(Refusal):  # the lease has the last word
-            bridge.close(ids)
+            busy |= bridge.close(ids, terminals_too=attempt.closes_terminals)
+    attempt.reject((each, Refusal(f"{occupation(why)}; repeat this later")) for each, why in busy.items())
+    return [each for each in ids if each not in busy]
 
 
 def take_leases(current: Transaction, folders: set[Path]) -> None:

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from dsh_steward.worker.catalog.verdicts import Verdicts
-from dsh_steward.worker.core import durable
+from dsh_steward.worker.core import durable, system
 from dsh_steward.worker.core.home import Home
 from dsh_steward.worker.dsh import paths, projections
 from dsh_steward.worker.dsh.projections import Titled
@@ -56,7 +56,7 @@ class Storages:
         return set(self._places)
 
     def check_groups(self, copies: list[Copy]) -> None:
-        registry, real_path = self.registry, cache(os.path.realpath)
+        registry, real_path = self.registry, cache(system.real_path)
         is_cut_short = self.is_spoilt and registry.initialized and registry.has_lost_workspaces
         for copy in copies:
             if (header := copy.header) and header.cwd and not header.origin:

@@ -107,7 +107,8 @@ class Survey:
         project = copy.folder.partition("/")[0] + "/"
         for other in self.walk.copies:
             if other.folder.startswith(project):
-                yield other.current if other.logs[-1].stamp else logs.examine(other.logs[-1].path)
+                newest = other.logs[-1]
+                yield newest.examined if newest.stamp else logs.examine(newest.path)
 
     def _examine_all(self, progress: Progress | None) -> None:
         chosen = self.chosen_ids
@@ -129,8 +130,7 @@ class Survey:
                 log.examined = Examined({Fault.UNREADABLE: describe(error)})
         examined = logs.examine_all(self._verdicts, files, progress)
         for copy in copies:
-            for log in copy.logs:
-                log.examined = examined.get(log.path, log.examined)
+            copy.take(examined)
             self._read[copy.id].append(copy)
 
     def _check(self, copies: list[Copy]) -> None:
@@ -192,9 +192,9 @@ class Survey:
 
     def _check_home(self) -> None:
         copies = [copy for copies in self.copies.values() for copy in copies]
-        for cwd in {
-            paths.project_path(copy.header.cwd) for copy in copies if copy.header and copy.header.cwd
-        }:
+        for cwd in set(
+            map(paths.project_path, {copy.header.cwd for copy in copies if copy.header and copy.header.cwd})
+        ):
             if not os.path.isabs(cwd):
                 cause = "this path is from another system, and dsh here does not list its sessions"
                 self.general.append(finding(Kind.MISSING_PROJECT, cwd, None, cause))

@@ -21,10 +21,10 @@ def undo_repairs(attempt: Attempt, job: str, changes: list[Result]) -> None:
     by_id, shelf = {change.id: change for change in changes}, shelves.new_shelf(attempt)
     for ids in families.in_batches(attempt.without_result(by_id)):
         with attempt.locked(ids), transaction(attempt) as current:
-            sessions.close_in_dsh(attempt, ids)
+            closed = sessions.closed_in_dsh(attempt, ids)
             attempt.catalog.refresh()
             units = []
-            for session_id in ids:
+            for session_id in closed:
                 with attempt.refusing(session_id):
                     units.append(_unit(attempt, current, job, by_id[session_id], shelf))
             current.commit(units)
