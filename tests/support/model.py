@@ -1,6 +1,7 @@
 """A stand-in for the model's endpoint, on loopback.
 
 A prompt that ends in `CALL name {json}` gets that tool call, and one with `HOLD` waits for `release`.
+One with `STREAM` keeps its agent at work until then, and its requests are not kept.
 """
 
 import json
@@ -10,6 +11,8 @@ import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 REPLY = "Noted."
+STREAMED_WORDS = 10
+WORD_SECONDS = 0.05
 
 
 def texts(request):
@@ -49,6 +52,9 @@ class Model(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if "STREAM" in "".join(texts({"messages": request["messages"][:1]})):
+            self._keep_working()
+            return
         self.server.requests.append(request)
         replied = max(
             (i for i, each in enumerate(request["messages"]) if each["role"] == "assistant"), default=-1
@@ -60,28 +66,43 @@ class _Handler(BaseHTTPRequestHandler):
         )
         if "HOLD" in asked:
             self.server.release.wait(120)
-        if call := re.search(r"^CALL (\w+) (\{.*\})$", asked, re.MULTILINE):
-            block = {"type": "tool_use", "id": f"call_{uuid.uuid4().hex[:12]}", "name": call[1], "input": {}}
-            delta, reason = {"type": "input_json_delta", "partial_json": call[2]}, "tool_use"
-        else:
-            block, delta, reason = (
-                {"type": "text", "text": ""},
-                {"type": "text_delta", "text": REPLY},
-                "end_turn",
-            )
+        call = re.search(r"^CALL (\w+) (\{.*\})$", asked, re.MULTILINE)
+        self._reply([] if call else [REPLY], call and call.groups())
+
+    def _keep_working(self):
+        """Words come slowly, and then a tool call leads to the next step, so the log grows all along."""
+        words = ("word " for _ in range(STREAMED_WORDS) if not self.server.release.wait(WORD_SECONDS))
+        is_over = self.server.release.is_set()
+        self._reply(
+            [REPLY] if is_over else words, not is_over and ("none", json.dumps({"n": uuid.uuid4().hex}))
+        )
+
+    def _reply(self, words, call):
         usage = {"input_tokens": 1, "output_tokens": 1}
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
-        for kind, fields in {
-            "message_start": {"message": {"id": "reply", "role": "assistant", "content": [], "usage": usage}},
-            "content_block_start": {"index": 0, "content_block": block},
-            "content_block_delta": {"index": 0, "delta": delta},
-            "content_block_stop": {"index": 0},
-            "message_delta": {"delta": {"stop_reason": reason}, "usage": usage},
-            "message_stop": {},
-        }.items():
-            self.wfile.write(f"event: {kind}\ndata: {json.dumps({'type': kind} | fields)}\n\n".encode())
+        self._send(
+            "message_start", message={"id": "reply", "role": "assistant", "content": [], "usage": usage}
+        )
+        if words:
+            self._block(
+                0, {"type": "text", "text": ""}, ({"type": "text_delta", "text": word} for word in words)
+            )
+        if call:
+            block = {"type": "tool_use", "id": f"call_{uuid.uuid4().hex[:12]}", "name": call[0], "input": {}}
+            self._block(int(bool(words)), block, [{"type": "input_json_delta", "partial_json": call[1]}])
+        self._send("message_delta", delta={"stop_reason": "tool_use" if call else "end_turn"}, usage=usage)
+        self._send("message_stop")
+
+    def _block(self, index, block, deltas):
+        self._send("content_block_start", index=index, content_block=block)
+        for delta in deltas:
+            self._send("content_block_delta", index=index, delta=delta)
+        self._send("content_block_stop", index=index)
+
+    def _send(self, kind, **fields):
+        self.wfile.write(f"event: {kind}\ndata: {json.dumps({'type': kind} | fields)}\n\n".encode())
 
     def log_message(self, *_):
         pass

@@ -1,6 +1,8 @@
-"""dsh's own page in the browser."""
+"""dsh's own page, and the panel, in the browser."""
 
 from playwright.sync_api import expect
+
+from tests.support.processes import until
 
 CLICK_EACH = "items => items.forEach(item => item.click())"
 
@@ -26,6 +28,41 @@ def sidebar(page):
         else:
             members.append(text)
     return groups
+
+
+def keep_streaming(dsh, path):
+    """Starts a conversation whose agent works until the model is released."""
+    session = dsh.create(path)
+    dsh.send(session, "STREAM in the background")
+    until(lambda: any(event["type"] == "tool/result" for event in dsh.home.events(session)))
+    return session
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def tab(page, name):
+    page.get_by_role("tab", name=name, exact=True).click()
+
+
+def row(page, text):
+    return page.get_by_role("row").filter(has=page.get_by_text(text, exact=True))
+
+
+def notice(page):
+    """The latest of the panel's."""
+    return page.locator("aside[role=status]").last
+
+
+def confirm(page, name):
+    button(page.get_by_role("dialog"), name).click()
+
+
+def session_menu(page, title, item):
+    page.get_by_role("treeitem", name=title).hover()
+    button(page, f"Session actions for {title}").click()
+    page.get_by_role("menuitem", name=item).click()
 
 
 def type_prompt(page, text):
