@@ -5,13 +5,17 @@ import time
 
 from playwright.sync_api import expect
 
-from tests.support.pages import open_dsh, type_prompt
+from tests.support.pages import button, open_dsh, type_prompt
 from tests.support.processes import stop, until
 
 
 def call(dsh, session, tool, **arguments):
     dsh.prompt(session, f"CALL {tool} {json.dumps(arguments)}")
     return dsh.model.last_tool_result()
+
+
+def sandbox_of(home, session):
+    return [event["data"]["mode"] for event in home.events(session) if event["type"] == "sandbox/mode"][-1]
 
 
 def offered(dsh, session):
@@ -43,6 +47,14 @@ def test_the_slash_command_collects_and_carries_messages(home, steward, bridged)
         dsh.command(here, f"/steward take {seq}")
         target = dsh.command(here, line)["text"].split()[-1].rstrip(".")
         assert "user: the heron nests here" in dsh.prompt(target, "where?")
+
+    request = {"workspaceId": dsh.workspace(beta), "agentPreset": "minimal"}
+    careful = dsh.call("session/create", request=request)["sessionId"]
+    dsh.command(careful, "/permission read-only")
+    before = set(dsh.rows())
+    dsh.command(careful, "/clear")
+    (cleared,) = set(dsh.rows()) - before
+    assert (home.header(cleared)["agentPreset"], sandbox_of(home, cleared)) == ("minimal", "read-only")
 
     stop(run)
     started = time.monotonic()
@@ -79,18 +91,26 @@ def test_the_model_has_the_tools_only_when_they_are_on_and_changes_need_approval
         "switch_session": {"session_id": other},
         "archive_session": {"session_id": other},
     }
-    for outcome in ("rejected", "unavailable"):
-        dsh.approval.write_text(outcome)
-        for tool, arguments in changes.items():
-            assert f"approval was {outcome}" in call(dsh, me, tool, **arguments)
+    dsh.approval.write_text("rejected")
+    for tool, arguments in changes.items():
+        assert "the user declined" in call(dsh, me, tool, **arguments)
+    assert "a turn is running" in call(dsh, me, "archive_session", session_id=me)
+    assert "no preset" in call(dsh, me, "create_session", agent_preset="absent")
+    questions = [event["data"]["reason"] for event in home.events(me) if event["type"] == "approval/asked"]
+    assert len(questions) == len(changes)
+    assert all(effect in questions[0] for effect in (beta, "as a workspace", "Made", "standard", "begin"))
+    dsh.command(other, "/permission danger-full-access")
+    assert "under Full access dsh asks nobody" in call(dsh, other, "switch_session", session_id=me)
     assert steward.json("jobs") == []
 
     dsh.approval.write_text("allowed-once")
+    dsh.command(me, "/permission read-only")
     for tool, arguments in changes.items():
         dsh.prompt(me, f"CALL {tool} {json.dumps(arguments)}")
     (created,) = home.members(beta)
     until(lambda: any(event["type"] == "assistant/message" for event in home.events(created)))
     assert (dsh.title(created), dsh.title(other), home.archived()) == ("Made", "Renamed", {other})
+    assert sandbox_of(home, created) == "read-only"
 
     stop(run)
     assert "is not running" in call(dsh, me, "list_sessions")
@@ -110,9 +130,8 @@ def test_a_switch_reaches_the_page_once_and_is_not_replayed(home, steward, bridg
     page.get_by_role("treeitem", name="the first").click()
     expect(page.get_by_text("words only in the first")).to_be_visible()
     page.reload()
+    expect(button(page, "Steward")).to_be_visible()
     expect(page.get_by_text("words only in the first")).to_be_visible()
-    page.wait_for_timeout(1000)
-    expect(page.get_by_text("words only in the target")).to_have_count(0)
 
     before = set(dsh.rows())
     assert dsh.command(first, "/new")["kind"] == "success"

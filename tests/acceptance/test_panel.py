@@ -1,118 +1,151 @@
-"""The panel in real Chromium, with the real dsh showing the results."""
+"""The panel on its own page, in real Chromium, with dsh stopped."""
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.processes import until
+from tests.support import homes
+from tests.support.pages import button, confirm, notice, row, tab
+from tests.support.processes import stop
 
 
 @pytest.fixture
 def open_panel(steward, page):
     problems = []
+    page.on("pageerror", problems.append)
+    page.on("request", lambda request: "//127.0.0.1:" in request.url or problems.append(request))
 
-    def start():
-        steward.serve("run")
-        url = steward.json("panel")["url"]
-        page.on("pageerror", problems.append)
-        page.on(
-            "request",
-            lambda request: request.url.startswith(url.partition("?")[0]) or problems.append(request),
-        )
-        page.goto(url)
+    def start(**options):
+        run = steward.serve("run", **options)
+        page.goto(steward.json("panel")["url"])
+        return run
 
     yield start
     assert problems == []
 
 
-def row(page, title):
-    return page.get_by_role("row").filter(has=page.get_by_role("button", name=title, exact=True))
+def test_changes_name_what_they_touch_run_once_and_can_be_undone(home, steward, page, open_panel):
+    long_title = "A title that goes on " * 3 + "to its end"
+    ids = {title: home.add(title=title, days=days) for days, title in enumerate((long_title, "b", "c", "d"))}
+    many = [home.add("many", days=40) for _ in range(101)]
+    home.mark(archived=[ids["d"]])
+    page.set_viewport_size({"width": 800, "height": 600})
+    open_panel(env={"HOME": str(home.base)})
+    expect(button(row(page, long_title), "Delete")).to_be_in_viewport(ratio=1)
+    expect(button(row(page, "d"), "Move")).to_have_attribute("title", "it is archived; restore it first")
 
+    # The second click lands on the next row, once the first has gone.
+    page.get_by_role("button", name="active").first.click()
+    expect(row(page, "d")).to_have_count(0)
+    button(row(page, "b"), "Archive").click()
+    expect(row(page, "b")).to_have_count(0)
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    notice(page).press("Tab")
+    page.keyboard.press("Enter")
+    expect(notice(page)).to_contain_text("Undo: 1 done")
+    assert [job["kind"] for job in steward.json("jobs")] == ["undo", "archive"]
 
-def test_a_batch_move_gives_a_result_for_each_row(home, bridged, page, open_panel):
-    dsh, alpha, beta = bridged, home.project("alpha"), home.project("beta")
-    one, two, hidden = (dsh.create(alpha, title) for title in ("one", "two", "hidden"))
-    dsh.call("workspace/archiveSession", request={"sessionId": hidden})
-    target = dsh.workspace(beta)
-    open_panel()
-    expect(row(page, "hidden").get_by_role("button", name="Move")).to_have_attribute(
-        "title", "it is archived; restore it first"
-    )
-    expect(row(page, "hidden").get_by_role("button", name="Move")).to_be_disabled()
+    toolbar = page.get_by_role("toolbar")
+    for title in ("b", "c"):
+        row(page, title).get_by_role("checkbox").check()
+    for folder, result in (("~/absent", "Move: 2 not done"), ("~/alpha", "Move: 2 unchanged")):
+        expect(toolbar).to_contain_text("2 selected")
+        button(toolbar, "Move").click()
+        page.get_by_label("Target workspace").select_option(label="Another folder…")
+        page.get_by_label("Folder", exact=True).fill(folder)
+        confirm(page, "Move")
+        expect(notice(page)).to_contain_text(result)
 
+    row(page, "c").get_by_role("checkbox").check()
+    page.get_by_label("Show").select_option(label="Idle for 30 days")
+    expect(toolbar).to_contain_text("0 selected")
     page.get_by_label("Select this page").check()
-    page.get_by_role("toolbar").get_by_role("button", name="Move").click()
-    page.get_by_label("Target workspace").select_option(target)
-    page.get_by_role("dialog").get_by_role("button", name="Move").click()
-    expect(page.get_by_role("status")).to_contain_text("2 done, 1 not done")
-    expect(page.get_by_role("status")).to_contain_text("hidden it is archived")
-    expect(row(page, "one")).to_contain_text("beta")
-    assert [dsh.rows()[each]["cwd"] for each in (one, two, hidden)] == [beta, beta, alpha]
+    button(toolbar, "Select all 101").click()
+    button(toolbar, "Archive").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Archive 101 conversations?")
+    confirm(page, "Archive")
+    expect(notice(page)).to_contain_text("Archive: 101 done")
+    assert home.archived() == {*many, ids["d"]}
 
 
-def test_a_delete_asks_again_and_can_be_undone(home, bridged, page, open_panel):
-    dsh = bridged
-    session = dsh.create(home.project("alpha"), "doomed")
+def test_a_basket_survives_a_deleted_source_a_moved_target_and_a_damaged_conversation(
+    home, steward, page, open_panel
+):
+    source = home.add(title="source", prompts=[f"question {number}" for number in range(150)])
+    doomed, broken = home.add(title="doomed"), home.add(title="broken")
+    target = home.add("beta", "target", attach=False)
+    home.log(broken).write_bytes(home.log(broken).read_bytes()[:-70] + b"junk" * 20)
+    steward("basket", "take", doomed, 3, "--basket", "panel")
     open_panel()
-    row(page, "doomed").get_by_role("button", name="Archive").click()
-    for answer in ("Cancel", "Delete"):
-        assert session in dsh.rows()
-        row(page, "doomed").get_by_role("button", name="Delete").click()
-        page.get_by_role("dialog").get_by_role("button", name=answer).click()
-    expect(row(page, "doomed")).to_have_count(0)
-    assert session not in dsh.rows()
 
-    page.get_by_role("button", name="Undo").click()
-    expect(row(page, "doomed")).to_contain_text("archived")
-    until(lambda: dsh.title(session) == "doomed")
+    def choose(chooser, title):
+        chooser.click()
+        page.get_by_role("dialog").get_by_role("button", name=title).click()
+
+    tab(page, "Tidy")
+    source_chooser, picks = page.locator(".tidy > div > .chooser"), page.locator(".picks li")
+    choose(source_chooser, "source")
+    row(page, "question 149").get_by_role("checkbox").check()
+    page.get_by_label("Message number").fill("20")
+    button(page, "Go to").click()
+    for number in (4, 2, 3):
+        row(page, f"question {number}").get_by_role("checkbox").check()
+    expect(picks).to_contain_text(["hello", "question 2", "question 3", "question 4", "question 149"])
+    button(picks.nth(2), "Remove").click()
+    button(picks.filter(has_text="question 149"), "Move up").click()
+    expect(picks).to_contain_text(["hello", "question 2", "question 149", "question 4"])
+
+    page.get_by_label("Carry to").select_option(label="An existing conversation")
+    choose(button(page, "Choose…"), "target")
+    expect(button(page, "target — Ungrouped")).to_be_visible()
+    choose(source_chooser, "Untitled")
+    expect(page.get_by_role("alert")).to_be_visible()
+    expect(page.get_by_role("row")).to_have_count(0)
+    steward("move", target, "--to", home.project("gamma"))
+    steward("archive", doomed)
+    steward("delete", doomed, "--yes")
+    expect(picks.first).to_contain_text("doomedleft out")
+    expect(button(page, "target — gamma")).to_be_visible()
+
+    button(page, "Preview").click()
+    expect(page.get_by_role("dialog")).to_contain_text(source)
+    preview = page.get_by_role("dialog").locator("pre").text_content()
+    confirm(page, "Close")
+    button(page, "Relocate").dblclick()
+    expect(notice(page)).to_contain_text("Relocate: 1 done")
+    expect(picks).to_have_count(1)
+    blocks = [each["text"] for each in steward.json("show", target) if each["role"] == "context"]
+    assert blocks == [preview] and "user: question 2\n\nuser: question 149\n\nuser: question 4" in preview
 
 
-def test_picked_messages_are_relocated_into_a_conversation_chosen_by_name(home, bridged, page, open_panel):
-    dsh, beta = bridged, home.project("beta")
-    target = dsh.create(beta, "the target")
-    dsh.create(beta)  # blank, so not offered
-    source = dsh.create(home.project("alpha"), "the heron nests here")
-    open_panel()
-    page.get_by_role("tab", name="Tidy").click()
-    page.get_by_role("combobox", name="Conversation", exact=True).select_option(source)
-    page.get_by_role("button", name="the heron nests here").click()
-    expect(page.locator("pre")).to_have_text("the heron nests here")
-    expect(page.get_by_role("button", name="Relocate")).to_be_disabled()
-    row(page, "the heron nests here").get_by_role("checkbox").check()
-    expect(page.get_by_role("toolbar")).not_to_contain_text("about 0 of")
-
-    page.get_by_label("Target workspace").select_option(dsh.workspace(beta))
-    expect(page.get_by_label("Target conversation").get_by_role("option")).to_have_text(
-        ["New conversation", "the target"]
-    )
-    page.get_by_label("Target conversation").select_option(label="the target")
-    page.get_by_role("button", name="Relocate").click()
-    expect(page.get_by_role("status")).to_contain_text("1 done")
-    assert "user: the heron nests here" in dsh.prompt(target, "where?")
-
-
-def test_it_shows_markup_as_text_updates_live_and_works_by_keyboard_and_in_chinese(home, page, open_panel):
+def test_markup_stays_text_and_the_language_and_theme_outlast_a_restart(home, steward, page, open_panel):
     markup = '<img src=x onerror="document.title=1"><b>bold</b>'
     session = home.add(title=markup, prompts=[markup])
-    open_panel()
-    expect(row(page, markup)).to_be_visible()
-    home.add(title="arrived later")
-    expect(row(page, "arrived later")).to_be_visible()
-
+    run = open_panel()
     row(page, markup).get_by_role("checkbox").focus()
     for key in ("Space", "Tab", "Enter"):
         page.keyboard.press(key)
-    expect(page.get_by_text(session)).to_be_visible()
-    for key in ("Tab", "Enter"):
-        page.keyboard.press(key)
-    expect(page.get_by_role("status")).to_contain_text(markup)
-    assert home.archived() == {session}
-
-    page.get_by_role("tab", name="Workspace").press("ArrowRight")
-    page.get_by_role("combobox", name="Conversation", exact=True).select_option(session)
-    expect(page.get_by_role("button", name=markup)).to_be_visible()
-    page.get_by_role("tab", name="Tidy").press("ArrowRight")
-    expect(page.get_by_role("region", name="Audit")).to_contain_text("session.archived")
-    expect(page.get_by_role("region", name="Disk use")).to_contain_text("alpha")
+    home.append(session, homes.turn(2, "more"))
+    home.add(title="arrived later", days=0)
+    expect(row(page, "arrived later")).to_be_visible()
+    expect(button(page, markup)).to_be_focused()
+    button(page, "Open in Tidy").click()
+    button(page.get_by_role("row"), markup).click()
+    expect(page.locator("pre")).to_have_text(markup)
+    tab(page, "Search")
+    page.get_by_label("Words").fill("onerror")
+    expect(page.get_by_role("row").first).to_contain_text("onerror")
     assert page.locator("img, b").count() == 0 and page.title() == "dsh-steward"
-    page.get_by_role("button", name="中文").click()
-    expect(page.get_by_role("region", name="任务")).to_contain_text("已完成")
+
+    button(page, "Switch theme").click()
+    button(page, "中文").click()
+    stop(run)
+    expect(page.get_by_role("alert")).to_contain_text("没有运行")
+    steward.error("delete", session, "--yes")
+    open_panel()
+    page.get_by_role("tab", name="对话").press("ArrowLeft")
+    expect(page.get_by_role("region", name="任务")).to_contain_text(f"删除{markup}")
+    expect(page.get_by_role("region", name="审计记录")).to_contain_text("尚未归档，请先归档")
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+    page.goto(page.url.replace("token=", "token=stale"))
+    expect(page.get_by_text("This address is out of date")).to_be_visible()

@@ -68,3 +68,34 @@ def test_pages_counts_sorting_and_the_description(home, request):
     assert [result["id"] for result in preview["results"]] == ids[2:] and home.archived() == set(ids[:1])
     description = ask("/api/openapi.json")[1]
     assert "/api/jobs" in description["paths"] and "Relocate" in description["components"]["schemas"]
+
+
+def test_a_repeated_job_runs_once_and_filters_can_stand_in_for_ids(home, request):
+    old, recent = home.add(title="old", days=90), home.add()
+    ask = request.getfixturevalue("ask")
+    assert ask("/api/selection?action=archive&idle=60d")[1] == {
+        "ids": [old],
+        "titles": ["old"],
+        "left_out": {},
+    }
+    assert ask("/api/jobs", {"kind": "archive", "filters": {"idle": "100d"}}) == (
+        200,
+        {"job": None, "results": []},
+    )
+    assert ask("/api/jobs", {"kind": "archive", "filters": {}})[0] == 400
+    assert ask("/api/jobs", {"kind": "archive", "filters": {"idle": "60d"}})[0] == 200
+    assert home.archived() == {old}
+
+    made = [ask("/api/jobs?job=twice", {"kind": "new", "directory": home.project("beta")}) for _ in range(2)]
+    assert made[0] == made[1] and len(home.members(home.project("beta"))) == 1
+    first, second = ask("/api/jobs")[1]
+    assert (first["id"], first["undoable"]) == ("twice", False)
+    assert (second["subjects"], second["undoable"]) == ([{"id": old, "title": "old"}], True)
+
+    def near(where):
+        found = ask(f"/api/transcript?session={recent}&limit=1&{where}")[1]
+        return found["has_earlier"], [message["seq"] for message in found["messages"]], found["has_later"]
+
+    assert near("") == near("first=4") == near("around=4") == (True, [4], False)
+    assert near("first=0") == near("last=3") == (False, [3], True)
+    assert near("around=99") == (True, [], False)

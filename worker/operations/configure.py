@@ -74,7 +74,7 @@ def _opened(home: Home) -> Iterator[tomlkit.TOMLDocument]:
 def _save(home: Home, text: str, intended: dict[str, Any]) -> None:
     """Writes nothing unless the text is valid, and says just what was meant."""
     for name, value in intended.items():
-        settings._checked(name, value, "the new settings")
+        settings.checked(name, value, "the new settings")
     try:
         is_faithful = {"workspaces": {}} | tomlkit.parse(text).unwrap() == {"workspaces": {}} | intended
     except ValueError:

@@ -6,7 +6,7 @@ from math import ceil
 from typing import NamedTuple
 
 from dsh_steward.worker.catalog.session import Session
-from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.core.errors import Refusal, StewardError, describe
 from dsh_steward.worker.dsh import messages
 from dsh_steward.worker.dsh.messages import Message
 from dsh_steward.worker.queries import naming, transcript
@@ -47,26 +47,43 @@ FRAMINGS = {
 
 
 def gather(steward: Steward, picks: Sequence[Pick]) -> list[Excerpt]:
-    """Grouped by source, with the sources and their messages in the order collected."""
+    """In the order given, each message once. Refuses them all if one cannot be read."""
+    found = {}
+    for each in read(steward, picks).values():
+        if isinstance(each, Refusal):
+            raise each
+        found[each.session.id, each.message.seq] = each
+    return list(found.values())
+
+
+def read(steward: Steward, picks: Sequence[Pick]) -> dict[Pick, Excerpt | Refusal]:
+    """Each pick's message, or why it cannot be read. Each log is opened once."""
     sessions = naming.sessions_named(steward.catalog, (pick.session for pick in picks))
-    wanted: defaultdict[tuple[str, int], dict[int, None]] = defaultdict(dict)
-    by_id = {}
+    by_log: defaultdict[tuple[str, int | None], list[Pick]] = defaultdict(list)
     for pick in picks:
-        session = sessions[pick.session]
-        if isinstance(session, Refusal):
-            raise Refusal(f"{pick.session}: {session}")
-        by_id[session.id] = session
-        wanted[session.id, session.log_name.version if pick.log_version is None else pick.log_version][
-            pick.seq
-        ] = None
-    excerpts = []
-    for (session_id, version), seqs in wanted.items():
-        with transcript.opened(steward.home, by_id[session_id], version) as log:
-            found = messages.picked(log, seqs)
-        if missing := [str(seq) for seq in seqs if seq not in found]:
-            raise Refusal(f"seq {', '.join(missing[:10])} of {session_id} is not a message")
-        excerpts += [Excerpt(by_id[session_id], found[seq]) for seq in seqs]
-    return excerpts
+        by_log[pick.session, pick.log_version].append(pick)
+    found: dict[Pick, Excerpt | Refusal] = {}
+    for (name, version), members in by_log.items():
+        try:
+            found |= _from_one_log(steward, sessions[name], version, members)
+        except (StewardError, OSError) as error:
+            found |= dict.fromkeys(members, Refusal(f"{name}: {describe(error)}"))
+    return {pick: found[pick] for pick in picks}
+
+
+def _from_one_log(
+    steward: Steward, session: Session | Refusal, version: int | None, picks: list[Pick]
+) -> dict[Pick, Excerpt | Refusal]:
+    if isinstance(session, Refusal):
+        raise session
+    with transcript.opened(steward.home, session, version) as log:
+        found = messages.picked(log, {pick.seq for pick in picks})
+    return {
+        pick: Excerpt(session, found[pick.seq])
+        if pick.seq in found
+        else Refusal(f"seq {pick.seq} of {session.id} is not a message")
+        for pick in picks
+    }
 
 
 def render(excerpts: Sequence[Excerpt], cwd: str | None, language: str) -> str:

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from dsh_steward.worker.core.database import Database
-from dsh_steward.worker.core.errors import Refusal
-from dsh_steward.worker.requests.writing import MAX_PICKS, Pick
+from dsh_steward.worker.requests.writing import Pick
 
 
 def picks(state: Database, name: str) -> list[Pick]:
@@ -16,14 +15,23 @@ def sizes(state: Database) -> dict[str, int]:
     return dict(state.rows("SELECT basket, count(*) FROM picks GROUP BY basket"))
 
 
-def add(state: Database, name: str, chosen: Sequence[Pick]) -> None:
-    insert = "INSERT OR IGNORE INTO picks (basket, session, seq, log_version) VALUES (?, ?, ?, ?)"
+def store(state: Database, name: str, chosen: Sequence[Pick]) -> None:
+    """Makes the basket hold these, in this order."""
+    insert = "INSERT INTO picks (basket, session, seq, log_version) VALUES (?, ?, ?, ?)"
     with state.transaction():
+        state.run("DELETE FROM picks WHERE basket = ?", name)
         state.run_many(insert, [(name, pick.session, pick.seq, pick.log_version) for pick in chosen])
-        if sizes(state).get(name, 0) > MAX_PICKS:
-            raise Refusal(f"a basket holds at most {MAX_PICKS} messages")
 
 
 def remove(state: Database, name: str, chosen: Sequence[Pick]) -> None:
     delete = "DELETE FROM picks WHERE basket = ? AND session = ? AND seq = ?"
     state.run_many(delete, [(name, pick.session, pick.seq) for pick in chosen])
+
+
+def carrying_job(state: Database, name: str) -> str | None:
+    """The job that has been asked to carry this basket and has not ended."""
+    query = """
+        SELECT id FROM jobs
+        WHERE id IN (SELECT job FROM tasks) AND kind = 'relocate' AND json_extract(request, '$.basket') = ?"""
+    job: str | None = state.value(query, name)
+    return job

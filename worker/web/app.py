@@ -12,15 +12,17 @@ from starlette.types import ASGIApp
 from dsh_steward.worker.core.errors import MustWait, Refusal, StewardError, UsageError, describe
 from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.web import api
+from dsh_steward.worker.web.api.common import SCHEMAS, reply
+from dsh_steward.worker.web.bundles import Bundles
 from dsh_steward.worker.web.guard import ASSETS_PREFIX, Guard
 
 _STATIC = Path(__file__).with_name("static")
 
 
-def build(steward: Steward, token: str) -> ASGIApp:
+def build(steward: Steward, token: str, bundles: Bundles) -> ASGIApp:
     # FastAPI's own documentation pages would load scripts from elsewhere.
     app = FastAPI(title="dsh-steward", version="1", openapi_url=None, docs_url=None, redoc_url=None)
-    app.state.steward = steward
+    app.state.steward, app.state.bundles = steward, bundles
     app.include_router(api.router)
     app.mount(ASSETS_PREFIX + token, StaticFiles(directory=_STATIC))
     for kind in (StewardError, OSError, RequestValidationError, HTTPException):
@@ -36,9 +38,9 @@ def build(steward: Steward, token: str) -> ASGIApp:
     def description() -> Response:
         document = app.openapi()
         components = document.setdefault("components", {})
-        components.setdefault("schemas", {}).update(api.SCHEMAS)
+        components.setdefault("schemas", {}).update(SCHEMAS)
         components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        return api.reply(document | {"security": [{"token": []}]})
+        return reply(document | {"security": [{"token": []}]})
 
     return Guard(app, token, steward.settings.panel_host)
 
@@ -46,8 +48,8 @@ def build(steward: Steward, token: str) -> ASGIApp:
 def _as_message(_: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        return api.reply({"error": f"{first['loc'][-1]}: {first['msg']}"}, 422)
+        return reply({"error": f"{first['loc'][-1]}: {first['msg']}"}, 422)
     if isinstance(error, HTTPException):
-        return api.reply({"error": error.detail}, error.status_code)
+        return reply({"error": error.detail}, error.status_code)
     status = 400 if isinstance(error, UsageError) else 409 if isinstance(error, Refusal | MustWait) else 500
-    return api.reply({"error": describe(error)}, status)
+    return reply({"error": describe(error)}, status)

@@ -5,10 +5,12 @@ from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import JSONResponse
+from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MAX_BODY_BYTES = 32 << 20
+MAX_UPLOAD_BYTES = 16 << 30  # written to disk as it comes
+UPLOADS_PREFIX = "/api/uploads/"
 ASSETS_PREFIX = "/assets/"
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -19,10 +21,14 @@ _RESPONSE_HEADERS = {
     "x-content-type-options": "nosniff",
     "cache-control": "no-store",
 }
+_OUT_OF_DATE = """<!doctype html>
+<meta name="color-scheme" content="light dark"><title>dsh-steward</title>
+<p lang="en">This address is out of date. Open the panel again with <code>dsh-steward panel</code>.</p>
+<p lang="zh">这个地址已失效。请运行 <code>dsh-steward panel</code> 重新打开面板。</p>"""
 
 
 class Guard:
-    """There is no cookie: a browser would send it to every other port on the same host."""
+    """The token is in no cookie: a browser would send it to every other port on the same host."""
 
     def __init__(self, app: ASGIApp, token: str, host: str) -> None:
         self._app = app
@@ -35,8 +41,9 @@ class Guard:
                 MutableHeaders(scope=message).update(_RESPONSE_HEADERS)
             await send(message)
 
-        objection = self._objection(HTTPConnection(scope))
-        app = JSONResponse({"error": objection[1]}, objection[0]) if objection else self._app
+        request = HTTPConnection(scope)
+        objection = self._objection(request)
+        app = _refusal(request, *objection) if objection else self._app
         await app(scope, receive, send_with_headers)
 
     def _objection(self, request: HTTPConnection) -> tuple[int, str] | None:
@@ -50,8 +57,9 @@ class Guard:
             return 401, "the token is missing or wrong; `dsh-steward panel` gives the address"
         if "transfer-encoding" in headers:
             return 411, "send a Content-Length"
-        if int(headers.get("content-length", 0)) > MAX_BODY_BYTES:
-            return 413, f"the request is over the limit of {MAX_BODY_BYTES >> 20} MiB"
+        limit = MAX_UPLOAD_BYTES if request.scope["path"].startswith(UPLOADS_PREFIX) else MAX_BODY_BYTES
+        if int(headers.get("content-length", 0)) > limit:
+            return 413, f"the request is over the limit of {limit >> 20} MiB"
         return None
 
     def _is_ours(self, host: str, local_address: str) -> bool:
@@ -59,6 +67,12 @@ class Guard:
             return urlsplit(f"//{host}").hostname in (*_LOOPBACK_NAMES, self._host.lower(), local_address)
         except ValueError:
             return False
+
+
+def _refusal(request: HTTPConnection, status: int, reason: str) -> Response:
+    if status == 401 and "text/html" in request.headers.get("accept", ""):
+        return HTMLResponse(_OUT_OF_DATE, status)
+    return JSONResponse({"error": reason}, status)
 
 
 def _token_in(request: HTTPConnection) -> str:

@@ -14,6 +14,7 @@ from dsh_steward.worker.core.errors import StewardError
 from dsh_steward.worker.jobs import presence
 from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.web import address, app
+from dsh_steward.worker.web.bundles import Bundles
 
 SHUTDOWN_SECONDS = 2
 
@@ -35,8 +36,10 @@ def serving(steward: Steward) -> Iterator[None]:
         stack.callback(sockets.release, link)
         private = stack.enter_context(socket.create_server(path, family=socket.AF_UNIX))
         os.chmod(path, durable.PRIVATE_FILE)
+        bundles = Bundles(home)
+        stack.callback(bundles.clear)
         config = uvicorn.Config(
-            app.build(steward, token),
+            app.build(steward, token, bundles),
             lifespan="off",
             ws="none",
             log_level="error",

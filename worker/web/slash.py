@@ -1,6 +1,5 @@
 """The slash commands inside dsh."""
 
-import os
 import re
 from collections import defaultdict
 from typing import Any
@@ -9,13 +8,13 @@ from msgspec import Struct
 
 from dsh_steward.worker.catalog.session import Session
 from dsh_steward.worker.core.errors import Refusal, UsageError
-from dsh_steward.worker.operations import basket
-from dsh_steward.worker.queries import excerpts, naming, transcript
+from dsh_steward.worker.jobs import queue
+from dsh_steward.worker.operations.basket import Basket, Contents
+from dsh_steward.worker.queries import naming, transcript
 from dsh_steward.worker.queries.listing import Listing, Row
-from dsh_steward.worker.requests.writing import New, Relocate
-from dsh_steward.worker.state import baskets
+from dsh_steward.worker.requests.writing import New, Pick, Relocate
 from dsh_steward.worker.steward import Steward
-from dsh_steward.worker.web.submitting import changed_session
+from dsh_steward.worker.web import slash_projects, submitting, views
 
 RECENT_MESSAGES = 15
 LISTED_PER_WORKSPACE = 30
@@ -34,28 +33,35 @@ def answer(steward: Steward, call: Invocation) -> dict[str, Any]:
     for bridge in steward.host.bridges():
         bridge.flush(call.session)
     here = naming.session_named(steward.catalog, call.session)
-    if call.name != "steward":
-        if call.input.strip():
-            raise UsageError(f"/{call.name} takes no arguments.")
-        header = steward.catalog.details([here.folder])[here.folder].header
-        request = New(here.cwd or "", preset=header.agent_preset if header else None, blank=True)
-        return {"text": "Started a new conversation.", "switch_to": changed_session(steward, request)}
-    word, _, rest = call.input.strip().partition(" ")
-    match word.lower(), rest.strip():
+    word, _, rest = " ".join(call.input.split(maxsplit=1)).strip().partition(" ")
+    if call.name == "steward":
+        return {"text": _steward_command(steward, here, word.lower(), rest, call.link)}
+    if call.name == "external-session":
+        return {"text": slash_projects.answer(steward, here, word.lower(), rest.split())}
+    if word:
+        raise UsageError(f"/{call.name} takes no arguments.")
+    request = New(here.cwd or "", blank=True, like=here.id)
+    return {"text": "Started a new conversation.", "switch_to": submitting.changed_session(steward, request)}
+
+
+def _steward_command(steward: Steward, here: Session, word: str, rest: str, link: str) -> str:
+    basket = Basket(steward, here.id)
+    match word, rest:
         case "" | "info", "":
-            return {"text": _info(steward, here, call.link)}
+            return _info(steward, here, basket.contents(), link)
         case "take", seqs if seqs:
-            baskets.add(steward.state, here.id, basket.checked(steward, here, _numbers(seqs)))
-            return {"text": _basket_line(steward, here)}
+            return _summary(basket.take([Pick(here.id, seq) for seq in _numbers(seqs)]))
         case "list", "":
-            return {"text": _conversations(steward)}
+            return _conversations(steward)
         case "drop", "":
-            baskets.remove(steward.state, here.id, baskets.picks(steward.state, here.id))
-            return {"text": "The basket is empty."}
-        case "to" | "add" as verb, target if target:
-            return _relocate(steward, here, target.strip("\"'"), is_new=verb == "to")
+            basket.drop()
+            return "The basket is empty."
+        case "to", target if target:
+            return _relocate(steward, basket, to=target.strip("\"'"))
+        case "add", target if target:
+            return _relocate(steward, basket, into=target.strip("\"'"))
         case "panel", "":
-            return {"text": f"Panel: {call.link}"}
+            return f"Panel: {link}"
     raise UsageError(USAGE)
 
 
@@ -66,23 +72,16 @@ def _numbers(text: str) -> list[int]:
     return [int(word) for word in words if word]
 
 
-def _info(steward: Steward, here: Session, link: str) -> str:
+def _info(steward: Steward, here: Session, contents: Contents, link: str) -> str:
     recent = transcript.read(steward.home, here, 0, None, RECENT_MESSAGES)
-    lines = [
-        f"{each.seq}  {each.role}  {' '.join(each.text[:1000].split())[:LINE_CHARACTERS]}" for each in recent
-    ]
-    head = [
-        f"Conversation {here.id}",
-        f"Workspace {here.cwd}",
-        f"{here.messages} messages. {_basket_line(steward, here)}",
-    ]
-    return "\n".join([*head, f"Panel: {link}", "", *lines])
+    lines = [f"{each.seq}  {each.role}  {views.opening(each.text)[:LINE_CHARACTERS]}" for each in recent]
+    head = [f"Conversation {here.id}", f"Workspace {here.cwd}", f"Messages: {here.messages}"]
+    return "\n".join([*head, _summary(contents), f"Panel: {link}", "", *lines])
 
 
-def _basket_line(steward: Steward, here: Session) -> str:
-    chosen = excerpts.gather(steward, baskets.picks(steward.state, here.id))
-    tokens, budget = excerpts.estimate_block(steward, chosen), steward.settings.max_inject_tokens
-    return f"The basket holds {len(chosen)}, about {tokens} of {budget} tokens."
+def _summary(contents: Contents) -> str:
+    size = f"The basket holds {len(contents.readable)}, about {contents.tokens} of {contents.budget} tokens."
+    return "\n".join([size, *contents.warnings()])
 
 
 def _conversations(steward: Steward) -> str:
@@ -102,10 +101,13 @@ def _conversations(steward: Steward) -> str:
     return "\n".join([*lines, f"Not listed: {len(rows) - shown} older, blank, archived or subagent."])
 
 
-def _relocate(steward: Steward, here: Session, target: str, *, is_new: bool) -> dict[str, Any]:
-    picks = baskets.picks(steward.state, here.id)
-    if not picks:
-        raise Refusal("The basket is empty. Fill it with /steward take SEQ…")
-    to, into = (os.path.expanduser(target), None) if is_new else (None, target)
-    written = changed_session(steward, Relocate(picks, to, into, basket=here.id))
-    return {"text": f"Carried {len(picks)} into {written}."}
+def _relocate(steward: Steward, basket: Basket, to: str | None = None, into: str | None = None) -> str:
+    with submitting.carrying_basket:
+        contents = basket.ready_to_carry()
+        if not contents.picks:
+            raise Refusal("The basket is empty. Fill it with /steward take SEQ…")
+        request = Relocate(list(contents.readable), to, into, basket=basket.name)
+        job = queue.submit(steward, request, submitting.IN_DSH)
+    target = naming.session_named(steward.catalog, submitting.changed_by(steward, job))
+    carried = f"Carried {len(request.picks)} into “{target.title or '(untitled)'}”, {target.id}."
+    return "\n".join([carried, *contents.warnings()])

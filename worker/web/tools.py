@@ -1,37 +1,79 @@
 """The model's tools inside dsh. They are off by default, since they show one conversation the others."""
 
-import os
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 
-from dsh_steward.worker.catalog.search import Filters
+from dsh_steward.worker.catalog.search import Filters as SearchFilters
 from dsh_steward.worker.core.errors import Refusal, UsageError
+from dsh_steward.worker.operations import dispatch
 from dsh_steward.worker.queries import naming
+from dsh_steward.worker.queries.filters import Filters
 from dsh_steward.worker.queries.listing import Listing
 from dsh_steward.worker.requests.archiving import Archive
 from dsh_steward.worker.requests.base import Name
+from dsh_steward.worker.requests.carrying import ExcludeFromProject, IncludeInProject
+from dsh_steward.worker.requests.codec import Request
 from dsh_steward.worker.requests.writing import New, Rename
 from dsh_steward.worker.steward import Steward
+from dsh_steward.worker.web import views
 from dsh_steward.worker.web.submitting import changed_session
+from dsh_steward.worker.web.views import Fields
 
 SessionId = Annotated[Name, Meta(description="A session's id, or a unique prefix of it")]
+Workspace = Annotated[Name, Meta(description="A workspace's id, title or path")]
 Limit = Annotated[int, Meta(ge=1, le=200, description="The most results to return")]
+
+APPROVED = "allowed-once"
+_NOT_APPROVED = {
+    "rejected": "the user declined",
+    "cancelled": "the question was withdrawn",
+    "unavailable": "there was nobody to ask",
+    "never-asked": "this needs the user's approval, and under Full access dsh asks nobody. "
+    "The user can choose another permission for this conversation, or do it in Steward",
+}
 
 
 class Call(Struct):
     name: str
     arguments: dict[str, Any]
-    approved: bool  # False asks only for the words with which to ask the user
     session: str = ""
+    approval: str | None = None  # dsh's answer, once the user has been asked
 
 
 class _Tool(Struct, forbid_unknown_fields=True):
-    """A subclass's docstring and fields are what the model is told. One with a `question` needs approval."""
+    """A subclass's docstring and fields are what the model is told."""
+
+    def question(self, steward: Steward, caller: str) -> str | None:
+        """Every effect, for the user to approve. It refuses a call that must fail. None needs no approval."""
+        return None
+
+    def run(self, steward: Steward, caller: str) -> Fields:
+        raise NotImplementedError
 
 
-class CreateSession(_Tool):
+class _Change(_Tool):
+    """A tool that runs a job, and answers with the conversation that it changed."""
+
+    def request(self, steward: Steward, caller: str) -> Request:
+        raise NotImplementedError
+
+    def effects(self, steward: Steward, caller: str) -> str:
+        raise NotImplementedError
+
+    def question(self, steward: Steward, caller: str) -> str:
+        effects = self.effects(steward, caller)
+        results, error = dispatch.rehearse(steward, self.request(steward, caller))
+        if error := error or next((result.reason for result in results if not result.ok), None):
+            raise Refusal(error)
+        return effects
+
+    def run(self, steward: Steward, caller: str) -> Fields:
+        return {"value": _described(steward, changed_session(steward, self.request(steward, caller)))}
+
+
+class CreateSession(_Change):
     """Create a conversation. It starts work at once if it is given a first message."""
 
     title: Name = ""
@@ -42,45 +84,78 @@ class CreateSession(_Tool):
     initial_message: Annotated[str, Meta(max_length=100_000)] = ""
     switch: Annotated[bool, Meta(description="Also show it in the user's page")] = False
 
-    def question(self, steward: Steward, caller: str) -> str:
-        preset = f", with the preset {self.agent_preset!r}" if self.agent_preset else ""
-        start = f", and start it with: {self.initial_message}" if self.initial_message else ""
-        return f"Create a conversation in {self._directory(steward, caller)}{preset}{start}"
+    def request(self, steward: Steward, caller: str) -> New:
+        name = self.workspace or naming.session_named(steward.catalog, caller).cwd or ""
+        directory = naming.directory_named(Listing(steward).registry, name)
+        title, preset, message = (
+            text or None for text in (self.title, self.agent_preset, self.initial_message)
+        )
+        return New(
+            directory, title, preset, message, like=caller or None
+        )  # so a model cannot widen its rights
 
-    def run(self, steward: Steward, caller: str) -> dict[str, Any]:
-        directory = self._directory(steward, caller)
-        request = New(directory, self.title or None, self.agent_preset or None, self.initial_message or None)
-        created = changed_session(steward, request)
-        return {"value": _described(steward, created), "switch_to": created if self.switch else None}
+    def effects(self, steward: Steward, caller: str) -> str:
+        directory = self.request(steward, caller).directory
+        effects = (
+            f"Create a conversation in {directory}",
+            directory not in Listing(steward).registry.workspace_at and "add that folder as a workspace",
+            self.title and f"call it {self.title!r}",
+            self.agent_preset and f"use the preset {self.agent_preset!r}",
+            self.switch and "switch the page to it",
+            self.initial_message and f"start it with: {self.initial_message}",
+        )
+        return "; ".join(effect for effect in effects if effect)
 
-    def _directory(self, steward: Steward, caller: str) -> str:
-        name = os.path.expanduser(self.workspace) or naming.session_named(steward.catalog, caller).cwd or ""
-        return naming.directory_named(Listing(steward).registry, name)
+    def run(self, steward: Steward, caller: str) -> Fields:
+        reply = super().run(steward, caller)
+        return reply | {"switch_to": reply["value"]["id"] if self.switch else None}
 
 
-class RenameSession(_Tool):
+class RenameSession(_Change):
     """Give a conversation a title."""
 
     session_id: SessionId
     title: Name
 
-    def question(self, steward: Steward, caller: str) -> str:
-        return f"Rename {_name_of(steward, self.session_id)} to {self.title!r}"
+    def request(self, steward: Steward, caller: str) -> Request:
+        return Rename(self.session_id, self.title)
 
-    def run(self, steward: Steward, caller: str) -> dict[str, Any]:
-        return {"value": _described(steward, changed_session(steward, Rename(self.session_id, self.title)))}
+    def effects(self, steward: Steward, caller: str) -> str:
+        return f"Rename {_named(_described(steward, self.session_id))} to {self.title!r}"
 
 
-class ArchiveSession(_Tool):
+class ArchiveSession(_Change):
     """Hide a conversation from the sidebar. Its history is kept, and the user can restore it."""
 
     session_id: SessionId
 
-    def question(self, steward: Steward, caller: str) -> str:
-        return f"Archive {_name_of(steward, self.session_id)}"
+    def request(self, steward: Steward, caller: str) -> Request:
+        return Archive([self.session_id])
 
-    def run(self, steward: Steward, caller: str) -> dict[str, Any]:
-        return {"value": _described(steward, changed_session(steward, Archive([self.session_id])))}
+    def effects(self, steward: Steward, caller: str) -> str:
+        found = _described(steward, self.session_id)
+        if found["state"] in ("running", "archived"):
+            raise Refusal("already archived" if found["state"] == "archived" else "a turn is running in it")
+        return f"Archive {_named(found)}{'; unpin it' if found.get('pinned') else ''}"
+
+
+class ExternalSessionMove(_Change):
+    """Put a conversation in its project's repository, where git carries it, or take it out again."""
+
+    session_id: SessionId
+    in_repository: bool
+
+    def request(self, steward: Steward, caller: str) -> Request:
+        return (IncludeInProject if self.in_repository else ExcludeFromProject)([self.session_id])
+
+    def effects(self, steward: Steward, caller: str) -> str:
+        found = views.row(steward, self.session_id)
+        if not self.in_repository:
+            return f"Remove the files of {_named(found)} from {found['project']}"
+        return (
+            f"Write the whole of {_named(found)}, with its subagents and attachments, "
+            f"into {found['project']}, where anyone with the repository can read it"
+        )
 
 
 class SwitchSession(_Tool):
@@ -89,9 +164,9 @@ class SwitchSession(_Tool):
     session_id: SessionId
 
     def question(self, steward: Steward, caller: str) -> str:
-        return f"Switch the page to {_name_of(steward, self.session_id)}"
+        return f"Switch the page to {_named(self.run(steward, caller)['value'])}"
 
-    def run(self, steward: Steward, caller: str) -> dict[str, Any]:
+    def run(self, steward: Steward, caller: str) -> Fields:
         found = _described(steward, self.session_id)
         if found["state"] == "archived" or found["kind"] == "subagent":
             raise Refusal("an archived conversation or a subagent child cannot be switched to")
@@ -101,17 +176,23 @@ class SwitchSession(_Tool):
 class ListSessions(_Tool):
     """List conversations, the most recently active first."""
 
-    workspace: Annotated[Name, Meta(description="A workspace's id, title or path")] = ""
+    workspace: Workspace = ""
     query: Annotated[Name, Meta(description="Text in the title, id, path or workspace's title")] = ""
     include_archived: bool = False
+    idle: Annotated[Name, Meta(description="Only those idle for this long, such as 60d")] = ""
+    larger: Annotated[Name, Meta(description="Only those larger than this, such as 10MB")] = ""
     limit: Limit = 50
 
-    def run(self, steward: Steward, caller: str) -> dict[str, Any]:
+    def run(self, steward: Steward, caller: str) -> Fields:
         steward.catalog.refresh()
-        listing = Listing(steward)
-        rows = [row for row in listing.rows() if self.include_archived or row.state != "archived"]
-        rows = listing.in_workspace(rows, self.workspace) if self.workspace else rows
-        rows = listing.matching(rows, self.query) if self.query else rows
+        filters = Filters(
+            workspace=self.workspace or None,
+            query=self.query or None,
+            state=None if self.include_archived else "active",
+            idle=self.idle or None,
+            larger=self.larger or None,
+        )
+        rows = Listing(steward).select(filters)
         return {"value": {"total": len(rows), "sessions": rows[: self.limit]}}
 
 
@@ -120,14 +201,14 @@ class GetSession(_Tool):
 
     session_id: SessionId
 
-    def run(self, steward: Steward, caller: str) -> dict[str, Any]:
+    def run(self, steward: Steward, caller: str) -> Fields:
         return {"value": _described(steward, self.session_id)}
 
 
 class GetCurrentSession(_Tool):
     """Describe this conversation."""
 
-    def run(self, steward: Steward, caller: str) -> dict[str, Any]:
+    def run(self, steward: Steward, caller: str) -> Fields:
         return {"value": _described(steward, caller)}
 
 
@@ -137,13 +218,20 @@ class SearchSessions(_Tool):
     text: Annotated[Name, Meta(description="Found exactly as written, whatever its case")]
     limit: Limit = 20
 
-    def run(self, steward: Steward, caller: str) -> dict[str, Any]:
+    def run(self, steward: Steward, caller: str) -> Fields:
         steward.catalog.refresh()
         steward.search.catch_up()
-        return {"value": {"matches": steward.search.find(self.text, Filters(), self.limit)}}
+        return {"value": {"matches": steward.search.find(self.text, SearchFilters(), self.limit)}}
 
 
-_TOOLS: dict[str, Any] = {
+class ExternalSessionStatus(_Tool):
+    """List the projects whose repositories carry their conversations, and what each holds."""
+
+    def run(self, steward: Steward, caller: str) -> Fields:
+        return {"value": {"projects": views.projects(steward)}}
+
+
+_TOOLS: dict[str, type[_Tool]] = {
     "create_session": CreateSession,
     "rename_session": RenameSession,
     "archive_session": ArchiveSession,
@@ -152,10 +240,12 @@ _TOOLS: dict[str, Any] = {
     "get_session": GetSession,
     "get_current_session": GetCurrentSession,
     "search_sessions": SearchSessions,
+    "external_session_status": ExternalSessionStatus,
+    "external_session_move": ExternalSessionMove,
 }
 
 
-def definitions() -> list[dict[str, Any]]:
+def definitions() -> list[Fields]:
     """What the bridge registers."""
     found = []
     for name, tool in _TOOLS.items():
@@ -165,18 +255,12 @@ def definitions() -> list[dict[str, Any]]:
             for key, field in schema["properties"].items()
         }
         parameters = {"type": "object", "properties": properties, "required": schema["required"]}
-        found.append(
-            {
-                "name": name,
-                "description": tool.__doc__,
-                "parameters": parameters,
-                "approval": hasattr(tool, "question"),
-            }
-        )
+        found.append({"name": name, "description": tool.__doc__, "parameters": parameters})
     return found
 
 
-def answer(steward: Steward, call: Call) -> dict[str, Any]:
+def answer(steward: Steward, call: Call) -> Fields:
+    """A `question` for the bridge to put to the user before it calls again, or the tool's `value`."""
     if not steward.settings.model_tools or call.name not in _TOOLS:
         raise Refusal("this tool is turned off; the user can set model_tools = true")
     try:  # models often send an empty value for what they mean to leave out
@@ -184,18 +268,19 @@ def answer(steward: Steward, call: Call) -> dict[str, Any]:
         tool = msgspec.convert(given, _TOOLS[call.name])
     except msgspec.ValidationError as error:
         raise UsageError(f"bad arguments: {error}") from None
-    if hasattr(tool, "question") and not call.approved:
-        return {"reason": tool.question(steward, call.session)}
-    reply: dict[str, Any] = tool.run(steward, call.session)
-    return reply
+    if call.approval is None:
+        if question := tool.question(steward, call.session):
+            return {"question": question}
+    elif call.approval != APPROVED:
+        raise Refusal(f"Nothing was changed: {_NOT_APPROVED.get(call.approval, call.approval)}.")
+    return tool.run(steward, call.session)
 
 
-def _described(steward: Steward, name: str) -> dict[str, Any]:
-    listing = Listing(steward)
-    (row,) = listing.rows([naming.session_named(steward.catalog, name)])
-    return {**msgspec.to_builtins(row), "workspace": listing.workspace_title(row)}
+def _described(steward: Steward, name: str) -> Fields:
+    return {
+        key: value for key, value in views.row(steward, name).items() if key not in ("blocked", "project")
+    }
 
 
-def _name_of(steward: Steward, name: str) -> str:
-    session = naming.session_named(steward.catalog, name)
-    return f"the conversation {session.title or '(untitled)'!r} ({session.id})"
+def _named(session: Fields) -> str:
+    return f"the conversation {session['title'] or '(untitled)'!r} ({session['id']})"

@@ -1,56 +1,52 @@
-"""Shapes the home's sessions and workspaces for the panel."""
+"""Shapes what is in the home for the panel and the model."""
 
 import os
 from collections import Counter
-from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
+from dsh_steward.worker.dsh import messages
+from dsh_steward.worker.dsh.paths import is_within
 from dsh_steward.worker.dsh.registry import registry_file
-from dsh_steward.worker.queries import rules
-from dsh_steward.worker.queries.listing import Listing, Row
+from dsh_steward.worker.operations.projects import manage
+from dsh_steward.worker.queries import naming, rules, transcript, trash
+from dsh_steward.worker.queries.filters import Filters, SortKey
+from dsh_steward.worker.queries.listing import Listing, Row, sort_rows
 from dsh_steward.worker.steward import Steward
 
-SortKey = Literal["last_active", "created_at", "title", "messages", "bytes"]
-ACTIVE = "active"  # any state but archived
+OPENING_CHARACTERS = 300
+
+Fields = dict[str, Any]
 
 
-class Selection(NamedTuple):
-    workspace: str
-    query: str
-    state: str
-    kind: str
-    sort: SortKey
-    ascending: bool
-
-
-def page(steward: Steward, selection: Selection, offset: int, limit: int) -> dict[str, Any]:
-    workspace, query, state, kind, sort, ascending = selection
+def page(steward: Steward, filters: Filters, sort: SortKey, ascending: bool, part: slice) -> Fields:
+    """`counts` tells how many each choice of state or kind would leave."""
     listing = Listing(steward)
-    rows = listing.rows()
-    rows = listing.in_workspace(rows, workspace) if workspace else rows
-    rows = listing.matching(rows, query) if query else rows
+    rows = listing.select(replace(filters, state=None, kind=None))
     counts = Counter[str]([row.state for row in rows] + [row.kind for row in rows])
-    totals = {"all": len(rows), ACTIVE: len(rows) - counts["archived"], **counts}
-    if state:
-        rows = [row for row in rows if row.state == state or (state == ACTIVE and row.state != "archived")]
-    rows = [row for row in rows if row.kind == kind] if kind else rows
-    rows.sort(key=_sort_key(sort), reverse=not ascending)
-    shown = _with_actions(steward, listing, rows[offset : offset + limit])
+    totals = {"all": len(rows), "active": len(rows) - counts["archived"], **counts}
+    rows = sort_rows(
+        listing.select(Filters(state=filters.state, kind=filters.kind), rows), sort, ascending=ascending
+    )
+    shown = _with_actions(steward, listing, rows[part])
     return {"total": len(rows), "counts": totals, "rows": shown, "problem": listing.registry_problem}
 
 
-def _sort_key(sort: SortKey) -> Callable[[Row], Any]:
-    if sort == "title":
-        return lambda row: (row.title or "").casefold()
-    return lambda row: getattr(row, sort) or 0
+def row(steward: Steward, name: str) -> Fields:
+    listing = Listing(steward)
+    return _with_actions(steward, listing, listing.rows([naming.session_named(steward.catalog, name)]))[0]
 
 
-def _with_actions(steward: Steward, listing: Listing, rows: list[Row]) -> list[dict[str, Any]]:
+def _with_actions(steward: Steward, listing: Listing, rows: list[Row]) -> list[Fields]:
     """`blocked` gives the reason against each action, from the rules that the jobs apply."""
     sessions = {key: copies[0] for key, copies in steward.catalog.with_ids(row.id for row in rows).items()}
     parents = steward.catalog.with_ids(session.parent for session in sessions.values() if session.parent)
+    roots = manage.roots(steward)
     shown = []
     for row in rows:
         if session := sessions.get(row.id):
@@ -64,13 +60,42 @@ def _with_actions(steward: Steward, listing: Listing, rows: list[Row]) -> list[d
                 ),
                 "receive": rules.why_not_receive(session, archived=archived),
             }
-            shown.append(
-                msgspec.to_builtins(row) | {"workspace": listing.workspace_title(row), "blocked": blocked}
-            )
+            project = next((root for root in roots if row.cwd and is_within(row.cwd, root)), None)
+            more = {"workspace": listing.workspace_title(row), "project": project, "blocked": blocked}
+            shown.append(msgspec.to_builtins(row) | more)
     return shown
 
 
-def workspaces(steward: Steward) -> list[dict[str, Any]]:
+def titled(steward: Steward, rows: list[Fields], key: str = "id") -> list[Fields]:
+    """Adds a `title` to each row whose `key` is the id of a session that is stored or in the trash."""
+    ids = {row[key] for row in rows if row[key] and not os.path.isabs(row[key])}
+    titles = {id: copies[0].title for id, copies in steward.catalog.with_ids(ids).items()}
+    if len(titles) < len(ids):
+        titles = {entry.id: entry.title for entry in trash.entries(steward.home)} | titles
+    for row in rows:
+        if row[key] in titles:
+            row["title"] = titles[row[key]]
+    return rows
+
+
+def opening(text: str) -> str:
+    return " ".join(text[: 4 * OPENING_CHARACTERS].split())[:OPENING_CHARACTERS]
+
+
+def messages_near(steward: Steward, name: str, seq: int | None, before: int, after: int) -> Fields:
+    """That many before `seq`, or before the end, and that many from it on."""
+    with transcript.opened(steward.home, naming.session_named(steward.catalog, name)) as log:
+        earlier = [] if seq == 0 else messages.latest(log, before + 1, seq and seq - 1)
+        later = [] if seq is None else list(islice(messages.between(log, seq), after + 1))
+    shown = [*earlier[max(len(earlier) - before, 0) :], *later[:after]]
+    return {
+        "messages": [replace(message, text=opening(message.text)) for message in shown],
+        "has_earlier": len(earlier) > before,
+        "has_later": len(later) > after,
+    }
+
+
+def workspaces(steward: Steward) -> list[Fields]:
     """Largest first. The ungrouped come as one more, with no id. A child counts with its parent."""
     registry = Listing(steward).registry
     sessions: Counter[str | None] = Counter()
@@ -87,14 +112,21 @@ def workspaces(steward: Steward) -> list[dict[str, Any]]:
     ]
 
 
+def projects(steward: Steward) -> list[Fields]:
+    found = [msgspec.to_builtins(manage.status(steward, Path(root))) for root in manage.roots(steward)]
+    for project in found:
+        stored = steward.catalog.with_ids([*project["sessions"], *project["held"]])
+        project["titles"] = {id: copies[0].title for id, copies in stored.items()}
+    return found
+
+
 def revision(steward: Steward) -> str:
     """Changes whenever anything that the panel shows may have."""
-    files = (
-        f"{steward.catalog.database.path}-wal",
-        f"{steward.state.path}-wal",
-        registry_file(steward.home.storages),
-    )
-    times = [os.stat(file).st_mtime_ns for file in files if os.path.exists(file)]
+    home, times = steward.home, []
+    databases = (Path(f"{database.path}-wal") for database in (steward.catalog.database, steward.state))
+    for file in (*databases, registry_file(home.storages), home.settings_file):
+        with suppress(FileNotFoundError):
+            times.append(os.stat(file).st_mtime_ns)
     live = [
         (tuple(bridge.greeting.open), tuple(bridge.greeting.running)) for bridge in steward.host.bridges()
     ]

@@ -2,12 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 
-from dsh_steward.worker.cli import inputs, options
-from dsh_steward.worker.cli.commands.basket import chosen_name
+from dsh_steward.worker.cli import inputs, options, output
 from dsh_steward.worker.cli.submitting import run
 from dsh_steward.worker.core.errors import UsageError
+from dsh_steward.worker.operations import basket
+from dsh_steward.worker.operations.basket import Basket
 from dsh_steward.worker.requests.writing import Pick, Relocate
-from dsh_steward.worker.state import baskets
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -28,10 +28,13 @@ def configure(parser: ArgumentParser) -> None:
 def relocate(arguments: Namespace) -> int:
     steward, name = inputs.open_home(arguments), None
     if arguments.seq and arguments.id and not arguments.basket:
-        picks = [Pick(arguments.id, seq) for seq in arguments.seq]
+        picks = basket.with_added([], [Pick(arguments.id, seq) for seq in arguments.seq])
     elif not arguments.seq and bool(arguments.basket) != bool(arguments.id):
-        name = chosen_name(arguments, steward)
-        picks = baskets.picks(steward.state, name)
+        chosen = Basket.named(steward, arguments.basket or arguments.id, is_conversation=bool(arguments.id))
+        contents = chosen.ready_to_carry()
+        name, picks = chosen.name, list(contents.readable)
+        for warning in contents.warnings():
+            output.note(warning)
     else:
         raise UsageError("give ID --seq N…, or ID alone for its basket, or --basket NAME")
     to = None if arguments.to is None else inputs.place(steward, arguments.to)

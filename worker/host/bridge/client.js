@@ -1,46 +1,16 @@
-// The browser half: opens the conversation that a command or a tool switched to.
+// The browser half. It loads the panel's modules, which dsh serves behind its own sign-in.
 
 window.__ModuleLoader__.load({
   id: 'dsh-steward-bridge',
-  factory() {
-    const RECONNECT_MS = 2000
-    const OPEN_TRIES = 40
-    const OPEN_PAUSE_MS = 100
-    const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms))
-
-    // The switch can arrive before the page has heard of the session.
-    async function open(ctx, sessionId) {
-      for (let tries = 0; tries < OPEN_TRIES; tries += 1) {
-        try {
-          return ctx.uiWorkspace.openSession(sessionId)
-        } catch {
-          await pause(OPEN_PAUSE_MS)
-        }
-      }
-      console.warn(`dsh-steward: could not switch to ${sessionId}`)
-    }
-
-    // Only a visible page listens: browsers allow few connections to one host.
-    async function listen(ctx, signal) {
-      while (!signal.aborted) {
-        try {
-          if (document.hidden) throw new Error('hidden')
-          const { sessionId } = await (await fetch('api/dsh-steward/switch', { signal })).json()
-          if (sessionId) await open(ctx, sessionId)
-        } catch {
-          await pause(RECONNECT_MS)
-        }
-      }
-    }
-
+  factory(require) {
     function apply(ctx) {
-      ctx.effect(() => {
-        const lifetime = new AbortController()
-        listen(ctx, lifetime.signal)
-        return () => lifetime.abort()
-      })
+      const entry = new URL('api/dsh-steward/panel/dsh/main.js', document.baseURI)
+      // Not awaited, and only a warning if it fails: it must never hold up dsh's page.
+      import(entry)
+        .then(({ start }) => start(ctx, require))
+        .catch((error) => console.warn('dsh-steward:', error))
     }
 
-    return { inject: ['uiWorkspace'], apply }
+    return { inject: ['slots', 'sessions', 'layout', 'uiWorkspace', 'uiConversation'], apply }
   },
 })

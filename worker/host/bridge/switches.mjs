@@ -13,6 +13,11 @@ export function show(_, { id, seq }) {
   return isTaken
 }
 
+/** A page that waits on a bridge which was replaced would miss what the new one is asked to show. */
+export function hangUp() {
+  for (const deliver of waiting) deliver({})
+}
+
 /** Resolves with `{id, seq}`, or with `{}` when it is time to ask again. */
 export function nextSwitch(request) {
   return new Promise((resolve) => {

@@ -1,89 +1,106 @@
-// Builds elements. Strings only ever become text nodes, so a title can never be markup.
+// Views are functions that describe elements. A redraw changes only what differs, so the pointer,
+// focus, scrolling and selected text stay where they are. Strings only ever become text nodes.
 
-import { language, t } from './words.js'
+const DRAWN = Symbol('drawn')
+const HELD_BY_THE_ELEMENT = ['value', 'checked']
 
-export function h(tag, properties = {}, ...children) {
-  const element = document.createElement(tag)
-  for (const [name, value] of Object.entries(properties)) {
-    if (value == null) continue
-    if (name.includes('-') || name === 'role') element.setAttribute(name, value)
-    else element[name] = value
+const styles = new CSSStyleSheet()
+styles.replaceSync(await (await fetch(new URL('style.css', import.meta.url))).text())
+
+const views = new Map()
+let isDue = false
+
+/** Counts redraws, so that a reader can tell whether it is still on screen. */
+export let frame = 0
+
+/** `key` tells an element from its siblings. `mounted` is called once it is in the page. */
+export const h = (tag, properties = {}, ...children) => ({ tag, properties, children })
+
+/** Shows `view` inside `element`, apart from the page's own styles. Returns how to stop. */
+export function mount(element, view) {
+  const root = element.shadowRoot ?? element.attachShadow({ mode: 'open' })
+  root.adoptedStyleSheets = [styles]
+  views.set(root, view)
+  redraw()
+  return () => {
+    views.delete(root)
+    redraw()
   }
-  element.append(...children.flat().filter((child) => child != null && child !== false))
-  return element
 }
 
-/** Replaces a container's content. The keyboard stays on the element with the same data-key. */
-export function redraw(container, ...children) {
-  const key = container.contains(document.activeElement) && document.activeElement.dataset.key
-  container.replaceChildren(...children.flat().filter(Boolean))
-  if (key) container.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true })
-}
-
-export const badge = (word) => h('span', { className: `badge ${word}` }, t(word))
-
-/** With a `reason` it is disabled, and stays focusable so that the keyboard can reach the reason. */
-export function button(key, label, act, { reason, kind } = {}) {
-  const properties = { type: 'button', className: kind, 'data-key': key, title: reason || null }
-  return h('button', { ...properties, 'aria-disabled': Boolean(reason), onclick: () => reason || act() }, label)
-}
-
-export function checkbox(key, label, checked, change) {
-  const onchange = (event) => change(event.target.checked)
-  return h('input', { type: 'checkbox', 'data-key': key, 'aria-label': label, checked, onchange })
-}
-
-export const field = (label, control) => h('label', { className: 'field' }, h('span', {}, label), control)
-
-/** Leaves an unchanged list alone, since redrawing would close it under the user's pointer. */
-export function setOptions(select, options) {
-  if (select.dataset.options === JSON.stringify(options)) return
-  const chosen = select.value
-  select.dataset.options = JSON.stringify(options)
-  select.replaceChildren(...options.map(([value, label]) => h('option', { value }, label)))
-  if (options.some(([value]) => value === chosen)) select.value = chosen
-}
-
-export function table(headings, rows) {
-  const head = headings.map((heading) => (heading instanceof HTMLTableCellElement ? heading : h('th', {}, heading)))
-  return h('table', {}, h('thead', {}, h('tr', {}, head)), h('tbody', {}, rows))
-}
-
-export const cell = (content, className) => h('td', { className }, content)
-
-/** Resolves with whether the user confirmed. */
-export function ask(title, body, confirmLabel, kind = 'primary') {
-  const actions = h(
-    'div',
-    { className: 'bar end' },
-    h('button', { type: 'button', onclick: () => dialog.close() }, t('Cancel')),
-    h('button', { value: 'yes', className: kind }, confirmLabel),
-  )
-  const form = h('form', { method: 'dialog' }, h('h2', {}, title), body, actions)
-  const dialog = document.body.appendChild(h('dialog', { 'aria-label': title }, form))
-  dialog.showModal()
-  return new Promise((resolve) => {
-    dialog.onclose = () => {
-      dialog.remove()
-      resolve(dialog.returnValue === 'yes')
+/** Every event handler is followed by this. */
+export function redraw() {
+  if (isDue) return
+  isDue = true
+  queueMicrotask(() => {
+    isDue = false
+    frame += 1
+    for (const [root, view] of views) {
+      const focused = root.activeElement
+      drawChildren(root, [view()])
+      if (focused?.isConnected && !root.activeElement) focused.focus({ preventScroll: true }) // its row was moved
     }
   })
 }
 
-export function debounced(act, ms = 150) {
-  let timer
-  return () => {
-    clearTimeout(timer)
-    timer = setTimeout(act, ms)
+/** A child with no key is known by its place, which an absent sibling or a longer list does not shift. */
+function* keyed(children, prefix = '') {
+  for (const [index, child] of children.entries()) {
+    if (Array.isArray(child)) yield* keyed(child, `${prefix}${index}.`)
+    else if (child || child === 0) yield [`${prefix}${child.tag}:${child.properties?.key ?? index}`, child]
   }
 }
 
-const TIME = new Intl.DateTimeFormat(language, { dateStyle: 'medium', timeStyle: 'short' })
-export const when = (time) => (time == null ? '' : TIME.format(new Date(time)))
-
-export function size(bytes) {
-  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 4)
-  return `${(bytes / 1000 ** power).toFixed(power > 1 ? 1 : 0)} ${['B', 'KB', 'MB', 'GB', 'TB'][power]}`
+function drawChildren(parent, children) {
+  const wanted = new Map(keyed(children))
+  const nodes = (parent[DRAWN] ??= { nodes: new Map(), properties: {} }).nodes
+  for (const [key, node] of nodes) {
+    if (!wanted.has(key)) {
+      nodes.delete(key)
+      node.remove()
+    }
+  }
+  let place = parent.firstChild
+  for (const [key, child] of wanted) {
+    if (!nodes.has(key)) nodes.set(key, create(child))
+    const node = nodes.get(key)
+    if (child.tag) drawElement(node, child)
+    else if (node.data !== String(child)) node.data = child
+    if (node === place) place = place.nextSibling
+    else parent.insertBefore(node, place)
+  }
 }
 
-export const titleOf = (row) => row.title || t('Untitled')
+function create({ tag, properties }) {
+  if (!tag) return document.createTextNode('')
+  const element = document.createElement(tag)
+  if (properties.mounted) queueMicrotask(() => properties.mounted(element))
+  return element
+}
+
+function drawElement(element, { properties, children }) {
+  drawChildren(element, children) // first, since a select's value needs its options
+  const before = element[DRAWN].properties
+  element[DRAWN].properties = properties
+  for (const name in { ...before, ...properties }) {
+    const value = properties[name]
+    if (name === 'key' || name === 'mounted') continue
+    if (name.startsWith('on')) element[name] ??= (event) => handle(element, name, event)
+    else if (HELD_BY_THE_ELEMENT.includes(name)) {
+      if (String(element[name]) !== String(value)) element[name] = value
+    } else if (value !== before[name]) setAttribute(element, name, value)
+  }
+}
+
+function handle(element, name, event) {
+  element[DRAWN].properties[name]?.(event)
+  redraw()
+}
+
+function setAttribute(element, name, value) {
+  if (value == null || (value === false && !name.startsWith('aria-'))) element.removeAttribute(name)
+  else element.setAttribute(name, value)
+}
+
+// Inside dsh, its language setting is what changes this.
+new MutationObserver(redraw).observe(document.documentElement, { attributeFilter: ['lang'] })

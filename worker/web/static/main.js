@@ -1,88 +1,33 @@
-// The frame: tabs, theme, language, and the poll that keeps the open pane current.
+// The panel on its own page, with switches for the language and the theme.
 
-import { activityPane } from './activity.js'
-import { get } from './api.js'
-import { button, h } from './dom.js'
-import { outcome, showProblem } from './outcome.js'
-import { tidyPane } from './tidy.js'
+import { button } from './controls.js'
+import { h, mount } from './dom.js'
+import { showOverlay } from './overlay.js'
+import { panel } from './panel.js'
 import { language, t } from './words.js'
-import { workspacePane } from './workspace.js'
 
-const POLL_MS = 700
-const panes = { Workspace: workspacePane(), Tidy: tidyPane(), Activity: activityPane() }
-const names = Object.keys(panes)
-const main = h('main', { role: 'tabpanel' })
-const offline = h('p', { className: 'banner', role: 'alert', hidden: true })
-offline.textContent = t('The worker cannot be reached. Start `dsh-steward run`, then `dsh-steward panel`.')
-let current
+const YEAR_SECONDS = 365 * 24 * 3600
+const page = document.documentElement
 
-const tabs = names.map((name, index) =>
-  h('button', {
-    role: 'tab',
-    textContent: t(name),
-    onclick: () => open(name),
-    onkeydown({ key }) {
-      const step = { ArrowRight: 1, ArrowLeft: -1 }[key]
-      if (!step) return
-      const next = tabs.at((index + step) % tabs.length)
-      next.focus()
-      next.click()
-    },
-  }),
-)
+// Cookies, because the panel's port changes with each start and other storage belongs to one port.
+const recalled = (name) => document.cookie.match(`(?:^|; )dsh-steward-${name}=(\\w+)`)?.[1]
 
-function open(name) {
-  current = panes[name]
-  history.replaceState(null, '', `#${name}`)
-  tabs.forEach((tab, index) => {
-    tab.setAttribute('aria-selected', names[index] === name)
-    tab.tabIndex = names[index] === name ? 0 : -1
-  })
-  main.replaceChildren(current.element)
-  current.refresh()
+function remember(name, value) {
+  document.cookie = `dsh-steward-${name}=${value}; max-age=${YEAR_SECONDS}; samesite=strict`
+  return value
 }
 
-function setTheme(theme) {
-  document.documentElement.dataset.theme = theme
-}
+const switchLanguage = () => (page.lang = remember('language', language() === 'zh' ? 'en' : 'zh'))
+const switchTheme = () => (page.style.colorScheme = remember('theme', page.style.colorScheme === 'dark' ? 'light' : 'dark'))
 
-function switchTheme() {
-  const theme = document.documentElement.dataset.theme === 'dark' ? 'light' : 'dark'
-  localStorage.setItem('theme', theme)
-  setTheme(theme)
-}
+page.lang = recalled('language') ?? navigator.language
+page.style.colorScheme = recalled('theme') ?? (matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light')
+document.body.style.cssText = 'margin: 0; height: 100vh'
 
-function switchLanguage() {
-  localStorage.setItem('language', language === 'zh' ? 'en' : 'zh')
-  location.reload()
-}
-
-async function poll() {
-  for (let seen; ; await new Promise((resolve) => setTimeout(resolve, POLL_MS))) {
-    if (document.hidden) continue
-    const { revision } = await get('revision').catch(() => ({}))
-    offline.hidden = Boolean(revision)
-    if (revision && revision !== seen) await current.refresh().catch(showProblem)
-    seen = revision
-  }
-}
-
-document.documentElement.lang = language
-setTheme(localStorage.getItem('theme') ?? (matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light'))
-document.body.append(
-  h(
-    'header',
-    {},
-    h('h1', {}, 'dsh-steward'),
-    h('nav', { role: 'tablist', className: 'grow' }, tabs),
-    button('language', language === 'zh' ? 'English' : '中文', switchLanguage),
-    button('theme', t('Switch theme'), switchTheme),
-  ),
-  offline,
-  main,
-  outcome,
-)
-addEventListener('changed', () => current.refresh())
-addEventListener('unhandledrejection', ({ reason }) => showProblem(reason))
-open(names.find((name) => location.hash === `#${name}`) ?? names[0])
-poll()
+const view = panel({
+  first: location.hash.slice(1),
+  onOpen: (name) => history.replaceState(null, '', `#${name}`),
+  switches: () => [button(language() === 'zh' ? 'English' : '中文', switchLanguage), button(t('Switch theme'), switchTheme, { repeats: true })],
+})
+mount(document.body.appendChild(document.createElement('div')), () => h('div', { class: 'steward page' }, view()))
+showOverlay()

@@ -1,116 +1,45 @@
-// The panel's words. English is the key; what has no translation shows in English.
+// The panel's words. English is the key, and what has no translation shows in English.
 
-export const language = localStorage.getItem('language') ?? (navigator.language.startsWith('zh') ? 'zh' : 'en')
+import { MESSAGES } from './zh-messages.js'
+import { WORDS } from './zh.js'
 
-const CHINESE = {
-  Workspace: '工作区',
-  Tidy: '整理',
-  Activity: '动态',
-  'Switch theme': '切换主题',
-  'The worker cannot be reached. Start `dsh-steward run`, then `dsh-steward panel`.':
-    '连接不上后台。请先运行 `dsh-steward run`，再运行 `dsh-steward panel`。',
-  'All workspaces': '全部工作区',
-  Ungrouped: '未分组',
-  Search: '搜索',
-  'Title, id or path': '标题、编号或路径',
-  State: '状态',
-  Kind: '类型',
-  Title: '标题',
-  Active: '最近活动',
-  Messages: '消息',
-  Size: '大小',
-  Actions: '操作',
-  Untitled: '无标题',
-  all: '全部',
-  active: '未归档',
-  archived: '已归档',
-  running: '进行中',
-  open: '已打开',
-  closed: '未打开',
-  conversation: '对话',
-  blank: '空对话',
-  subagent: '子代理',
-  damaged: '已损坏',
-  carried: '随项目',
-  Archive: '归档',
-  Restore: '还原',
-  Move: '迁移',
-  Delete: '删除',
-  Undo: '撤销',
-  Cancel: '取消',
-  Close: '关闭',
-  Clear: '清空',
-  Previous: '上一页',
-  Next: '下一页',
-  Id: '编号',
-  Path: '路径',
-  Created: '创建时间',
-  Problem: '问题',
-  'Select {0}': '选择 {0}',
-  'Select this page': '选择本页',
-  '{0} selected': '已选 {0} 项',
-  '{0}–{1} of {2}': '第 {0}–{1} 项，共 {2} 项',
-  'Nothing is selected': '尚未选择',
-  'Nothing matches.': '没有符合条件的对话。',
-  'Move {0}': '迁移 {0} 个对话',
-  'Delete {0}?': '要删除 {0} 个对话吗？',
-  'They go to the trash, with their subagent children, and can be brought back.':
-    '对话及其子代理会移入回收站，之后可以找回。',
-  'Target workspace': '目标工作区',
-  'Target conversation': '目标对话',
-  'Another folder…': '其他文件夹…',
-  'Absolute path': '绝对路径',
-  '{0} done, {1} not done': '成功 {0} 项，未完成 {1} 项',
-  'Waiting: {0}': '等待中：{0}',
-  'Working…': '处理中…',
-  Conversation: '对话',
-  'Find a conversation': '查找对话',
-  'New conversation': '新对话',
-  Relocate: '搬运',
-  'Earlier messages': '更早的消息',
-  'No messages.': '没有消息。',
-  'about {0} of {1} tokens': '约 {0} / {1} token',
-  'Over the budget': '超出预算',
-  'Choose a target': '请选择目标',
-  user: '用户',
-  assistant: '助手',
-  context: '上下文',
-  tool: '工具',
-  Jobs: '任务',
-  Job: '任务',
-  Progress: '进度',
-  Note: '说明',
-  Time: '时间',
-  Event: '事件',
-  Session: '对话',
-  Reason: '原因',
-  Audit: '审计记录',
-  'Next sweep': '下一次自动归档',
-  'Disk use': '磁盘占用',
-  'Nothing yet.': '暂无内容。',
-  'A sweep now would archive nothing.': '现在不会归档任何对话。',
-  'A sweep now would archive {0}:': '现在会归档 {0} 个对话：',
-  '{0} more': '另外 {0} 项',
-  queued: '排队中',
-  waiting: '等待中',
-  done: '已完成',
-  refused: '已拒绝',
-  failed: '失败',
-  cancelled: '已取消',
-  expired: '已过期',
-  'over-limit': '超出数量',
-  idle: '长期闲置',
-  'already archived': '已经归档',
-  'it is not archived': '尚未归档',
-  'it is not archived; archive it first': '尚未归档，请先归档',
-  'it is archived; restore it first': '已归档，请先还原',
-  'a subagent child moves only with its parent': '子代理只能随父对话迁移',
-  'a subagent child is deleted only with its parent': '子代理只能随父对话删除',
-  'a turn is running in it': '对话正在进行',
-  'it has an active schedule': '对话有定时任务',
+const BLANK = /\{(\d)\}/g
+
+export const language = () => (document.documentElement.lang.startsWith('zh') ? 'zh' : 'en')
+
+const filled = (words, values) => words.replace(BLANK, (_, index) => values[index])
+
+export const t = (words, ...values) => filled(language() === 'zh' && Object.hasOwn(WORDS, words) ? WORDS[words] : words, values)
+
+export const conversations = (count) => (count === 1 ? t('1 conversation') : t('{0} conversations', count))
+
+// The longest first, since a short one such as "{0}: {1}" fits many.
+const PATTERNS = Object.entries(MESSAGES)
+  .sort(([one], [other]) => other.length - one.length)
+  .map(([english, chinese]) => {
+    const parts = english.split(/\{\d\}/).map((part) => part.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'))
+    return { pattern: new RegExp(`^${parts.join('(.*?)')}$`), chinese }
+  })
+const LONGEST_TRANSLATED = 2000
+
+/** A message from the worker. `{0}` in its translation is kept as it is, and `<0>` is a message too. */
+export function said(message) {
+  if (language() !== 'zh' || !message) return message
+  if (message.includes('\n')) return message.split('\n').map(said).join('\n')
+  for (const { pattern, chinese } of message.length <= LONGEST_TRANSLATED ? PATTERNS : []) {
+    const values = message.match(pattern)?.slice(1)
+    if (values) return chinese.replace(/\{(\d)\}|<(\d)>/g, (_, kept, inner) => (kept ? values[kept] : said(values[inner])))
+  }
+  return message
 }
 
-export function t(words, ...values) {
-  const chosen = language === 'zh' && Object.hasOwn(CHINESE, words) ? CHINESE[words] : words
-  return values.length ? chosen.replace(/\{(\d)\}/g, (_, index) => values[index]) : chosen
+const TIMES = Object.fromEntries(['en', 'zh'].map((each) => [each, new Intl.DateTimeFormat(each, { dateStyle: 'medium', timeStyle: 'short' })]))
+
+export const when = (time) => (time == null ? '' : TIMES[language()].format(new Date(time)))
+
+export function size(bytes) {
+  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 4)
+  return `${(bytes / 1000 ** power).toFixed(power > 1 ? 1 : 0)} ${['B', 'KB', 'MB', 'GB', 'TB'][power]}`
 }
+
+export const titleOf = (row) => row.title || t('Untitled')

@@ -1,0 +1,53 @@
+// Picks messages, from one conversation or several, and carries them to another.
+
+import { dsh } from '../actions.js'
+import { Basket } from '../basket.js'
+import { button, card, field, note, select } from '../controls.js'
+import { h } from '../dom.js'
+import { Live } from '../live.js'
+import { chooseConversation } from '../places.js'
+import { t, titleOf } from '../words.js'
+import { messageList } from './messages.js'
+import { pickList } from './picks.js'
+
+const PANEL_BASKET = 'panel'
+
+/** With `own`, it is that conversation's tab in dsh, and fills that conversation's basket. */
+export function tidyPane(own) {
+  const [baskets, picks] = [new Live(), pickList()]
+  let basket, source
+
+  function open(id, seq) {
+    source = { id, row: new Live(), messages: messageList(id, seq) }
+  }
+
+  async function choose() {
+    const row = await chooseConversation(t('Choose a conversation'))
+    if (row) open(row.id)
+  }
+
+  function basketChooser() {
+    const filled = baskets.read('baskets').value ?? []
+    const label = ({ name, title }) => (name === PANEL_BASKET ? t("The panel's own") : (title ?? (title === null ? t('Untitled') : name)))
+    const onScreen = basket.name === source?.id && source.row.value && { name: source.id, title: source.row.value.title }
+    const names = new Map([{ name: PANEL_BASKET }, onScreen || { name: basket.name }, ...filled].map((each) => [each.name, label(each)]))
+    return names.size > 1 && field(t('Whose basket'), select(basket.name, [...names], (name) => (basket = new Basket(name))))
+  }
+
+  function view() {
+    const start = own ?? dsh.onScreen()
+    basket ??= new Basket(start ?? PANEL_BASKET)
+    if (!source && start) open(start)
+    const row = source?.row.read('session', { id: source.id }).value
+    const label = row ? `${titleOf(row)} — ${row.workspace ?? t('Ungrouped')}` : t('Choose a conversation')
+    const side = h('div', { class: 'side card' }, picks(basket, !own && basketChooser()))
+    return h(
+      'div',
+      { class: 'tidy' },
+      side,
+      h('div', { key: source?.id }, button(label, choose, { class: 'chooser' }), source ? source.messages(basket) : card(note(t('Choose a conversation to read its messages.')))),
+    )
+  }
+
+  return Object.assign(view, { open })
+}
