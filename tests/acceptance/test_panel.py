@@ -134,7 +134,7 @@ def test_markup_stays_text_and_the_language_and_theme_outlast_a_restart(home, st
     expect(page.locator("pre")).to_have_text(markup)
     tab(page, "Search")
     page.get_by_label("Words").fill("onerror")
-    expect(page.get_by_role("row").first).to_contain_text("onerror")
+    expect(page.locator("mark").first).to_have_text("onerror")
     assert page.locator("img, b").count() == 0 and page.title() == "dsh-steward"
 
     button(page, "Switch theme").click()

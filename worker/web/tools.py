@@ -5,10 +5,9 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from dsh_steward.worker.catalog.search import Filters as SearchFilters
 from dsh_steward.worker.core.errors import Refusal, UsageError
 from dsh_steward.worker.operations import dispatch
-from dsh_steward.worker.queries import naming
+from dsh_steward.worker.queries import finding, naming
 from dsh_steward.worker.queries.filters import Filters
 from dsh_steward.worker.queries.listing import Listing
 from dsh_steward.worker.requests.archiving import Archive
@@ -213,15 +212,20 @@ class GetCurrentSession(_Tool):
 
 
 class SearchSessions(_Tool):
-    """Find text in every conversation, archived ones too. The newest matches come first."""
+    """Find conversations by words that were said in them, archived ones too. The best matches come first."""
 
-    text: Annotated[Name, Meta(description="Found exactly as written, whatever its case")]
+    text: Annotated[
+        Name, Meta(description="A few words, in any order; parts of words and one typo are found too")
+    ]
+    exact: Annotated[bool, Meta(description="Only the text as written, whatever its case")] = False
     limit: Limit = 20
 
     def run(self, steward: Steward, caller: str) -> Fields:
         steward.catalog.refresh()
-        steward.search.catch_up()
-        return {"value": {"matches": steward.search.find(self.text, SearchFilters(), self.limit)}}
+        found = finding.find(
+            steward, finding.Search(self.text, exact=self.exact, limit=self.limit), Filters()
+        )
+        return {"value": {"matches": found.hits, "has_more": found.has_more}}
 
 
 class ExternalSessionStatus(_Tool):

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from dsh_steward.worker.dsh import messages
 from dsh_steward.worker.dsh.paths import is_within
 from dsh_steward.worker.dsh.registry import registry_file
-from dsh_steward.worker.operations.projects import manage
+from dsh_steward.worker.operations.projects import manage, status
 from dsh_steward.worker.queries import naming, rules, transcript, trash
 from dsh_steward.worker.queries.filters import Filters, SortKey
 from dsh_steward.worker.queries.listing import Listing, Row, sort_rows
@@ -113,7 +113,7 @@ def workspaces(steward: Steward) -> list[Fields]:
 
 
 def projects(steward: Steward) -> list[Fields]:
-    found = [msgspec.to_builtins(manage.status(steward, Path(root))) for root in manage.roots(steward)]
+    found = [msgspec.to_builtins(status.status(steward, Path(root))) for root in manage.roots(steward)]
     for project in found:
         stored = steward.catalog.with_ids([*project["sessions"], *project["held"]])
         project["titles"] = {id: copies[0].title for id, copies in stored.items()}

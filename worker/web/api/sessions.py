@@ -2,9 +2,8 @@
 
 from fastapi import APIRouter, Response
 
-from dsh_steward.worker.catalog.search import Filters as SearchFilters
-from dsh_steward.worker.dsh.messages import Role
-from dsh_steward.worker.queries import naming, selection, transcript
+from dsh_steward.worker.catalog.search.chunks import Role
+from dsh_steward.worker.queries import finding, naming, selection, transcript
 from dsh_steward.worker.queries.filters import Filters, SortKey
 from dsh_steward.worker.web import views
 from dsh_steward.worker.web.api.common import Chosen, Here, Limit, Number, reply
@@ -73,10 +72,19 @@ def read_transcript(
 
 
 @router.get("/search")
-def search(steward: Here, text: str, role: Role | None = None, limit: Limit = 50) -> Response:
-    """Messages that hold the text, newest first: `[{id, seq, role, time, snippet, title}]`."""
-    steward.search.catch_up()
-    return reply(steward.search.find(text, SearchFilters(role=role), limit))
+def search(
+    steward: Here,
+    text: str,
+    filters: Chosen,
+    exact: bool = False,
+    role: Role | None = None,
+    since: Number | None = None,
+    until: Number | None = None,
+    limit: Limit = 50,
+) -> Response:
+    """Hits, best first: `[{id, seq, role, time, snippet, title, match, marks}]`. Times are epoch ms."""
+    wanted = finding.Search(text, exact=exact, role=role, since=since, until=until, limit=limit)
+    return reply(finding.find(steward, wanted, filters).hits)
 
 
 @router.get("/revision")

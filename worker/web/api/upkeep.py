@@ -12,7 +12,7 @@ from dsh_steward.worker.core.settings import Count, Span, WorkspaceLimits
 from dsh_steward.worker.jobs import health
 from dsh_steward.worker.operations import configure, sweep
 from dsh_steward.worker.operations.doctor.survey import Survey
-from dsh_steward.worker.queries import trash
+from dsh_steward.worker.queries import trash, usage
 from dsh_steward.worker.requests.archiving import Sweep
 from dsh_steward.worker.requests.base import Name
 from dsh_steward.worker.steward import Steward
@@ -95,10 +95,16 @@ def list_trash(steward: Here, query: str = "", limit: Limit = 100) -> Response:
     return reply({"total": len(found), "bytes": sum(each.bytes for each in found), "rows": rows})
 
 
+@router.get("/usage")
+def measure_usage(steward: Here) -> Response:
+    """What `dsh-steward usage --json` prints. It looks at every file of the home."""
+    return reply(usage.measure(steward))
+
+
 @router.get("/doctor")
 def examine(steward: Here) -> Response:
     """What `dsh-steward doctor --json` prints, with titles. It reads every log that has changed."""
-    return reply(views.titled(steward, msgspec.to_builtins(Survey(steward.home).findings), "session_id"))
+    return reply(views.titled(steward, msgspec.to_builtins(Survey(steward).findings), "session_id"))
 
 
 @router.get("/status")

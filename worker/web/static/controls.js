@@ -22,6 +22,8 @@ export function button(label, act, { reason, repeats = false, ...more } = {}) {
 export const checkbox = (label, checked, change) =>
   h('input', { type: 'checkbox', 'aria-label': label, checked, onchange: ({ target }) => attempt(() => change(target.checked)) })
 
+export const toggle = (label, isOn, change) => h('label', { class: 'switch' }, checkbox(null, isOn, change), label)
+
 export const field = (label, control, more) => h('label', { class: 'field', ...more }, h('span', {}, label), control)
 
 export function select(value, options, change, more) {

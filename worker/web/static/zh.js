@@ -231,6 +231,7 @@ export const WORDS = {
   'A project can keep its conversations in its repository, so that git carries them to other machines.':
     '项目可以把对话存放在自己的仓库里，随 git 同步到其他机器。',
   Project: '项目',
+  'Only the conversations that I put in': '只携带我手动放入的对话',
   'Add a project': '添加项目',
   'Whole transcripts will be put in its repository, under .dsh-sessions. Anyone who can read the repository can read them.':
     '完整的对话记录会写入仓库的 .dsh-sessions 目录，能读取仓库的人都能看到。',
@@ -251,13 +252,12 @@ export const WORDS = {
   fatal: '严重',
   damage: '损坏',
   notice: '提示',
-  Cause: '原因',
   Cost: '影响',
   Remedy: '处理办法',
   Repair: '修复',
   'Repair all': '全部修复',
   'Repair these?': '要修复这些吗？',
-  'The originals are kept, and Undo brings them back.': '原件会保留，撤销即可恢复。',
+  'The originals are kept.': '原件都会保留。',
 
   // Activity
   Jobs: '任务',

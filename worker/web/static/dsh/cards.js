@@ -29,8 +29,8 @@ function card(title, summary, isBad, body, isOpen) {
   return h('details', { class: 'steward', open: isOpen }, head, body)
 }
 
-function link({ id, seq, title, snippet, kind }) {
-  const name = kind === 'subagent' ? titleOf({ title }) : button(titleOf({ title }), () => openInDsh(id, seq), { class: 'link' })
+function link({ id, seq, role, title, snippet, kind }) {
+  const name = kind === 'subagent' ? titleOf({ title }) : button(titleOf({ title }), () => openInDsh(id, role === 'title' ? undefined : seq), { class: 'link' })
   return h('li', {}, name, snippet && h('span', { class: 'muted' }, ` ${snippet}`))
 }
 

@@ -1,7 +1,7 @@
 // Turns auto-archive on, sets its limits, and shows what it would take.
 
 import { post } from '../api.js'
-import { bar, button, cell, checkbox, field, input, loaded, note, problem, section, showing, table } from '../controls.js'
+import { bar, button, cell, field, input, loaded, note, problem, section, showing, table, toggle } from '../controls.js'
 import { h } from '../dom.js'
 import { perform } from '../jobs.js'
 import { changed, Live } from '../live.js'
@@ -31,8 +31,6 @@ const limitFields = (limits, values, typed, fixed = {}) =>
     const control = input(typed[name] ?? values[name] ?? '', (text) => (typed[name] = text), { type: 'number', min: step === 1 ? 1 : 0, step, disabled: name in fixed })
     return field([t(label), name in fixed && ` (${t('fixed by {0}', fixed[name])})`], control)
   })
-
-const toggle = (label, isOn, change) => h('label', { class: 'switch' }, checkbox(null, isOn, change), label)
 
 export function autoArchivePane() {
   const [settings, sweep, workspaces, part] = [new Live(), new Live(), new Live({ isPolled: false }), showing(PREVIEW_ROWS)]

@@ -11,7 +11,7 @@ const PAGE_HITS = 50
 const ROLES = ['user', 'assistant', 'tool', 'context']
 
 /** `marks` counts code points. */
-function highlighted({ snippet, marks = [] }) {
+function highlighted({ snippet, marks }) {
   const [characters, edges] = [Array.from(snippet), [0, ...marks.flat()]]
   const parts = edges.map((edge, index) => characters.slice(edge, edges[index + 1]).join(''))
   return parts.map((part, index) => (index % 2 ? h('mark', {}, part) : part))

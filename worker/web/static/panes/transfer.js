@@ -2,7 +2,7 @@
 
 import { exportBundle } from '../actions.js'
 import { post } from '../api.js'
-import { badge, bar, button, card, cell, loaded, note, section, table } from '../controls.js'
+import { badge, bar, button, card, cell, loaded, note, section, table, toggle } from '../controls.js'
 import { h } from '../dom.js'
 import { newId, perform, subjectOf } from '../jobs.js'
 import { Live } from '../live.js'
@@ -24,8 +24,11 @@ async function importBundle(bundle) {
 async function addProject() {
   const place = placePicker('Project')
   const warning = t('Whole transcripts will be put in its repository, under .dsh-sessions. Anyone who can read the repository can read them.')
-  const view = () => [place.view(), h('p', { class: 'bad' }, warning), note(t('Conversations that the repository already holds are brought into dsh.'))]
-  if (await ask({ title: t('Add a project'), view, confirm: t('Add') })) await perform({ kind: 'add_project', directory: place.value() })
+  let isChosenOnly = false
+  const choice = () => toggle(t('Only the conversations that I put in'), isChosenOnly, (isOn) => (isChosenOnly = isOn))
+  const view = () => [place.view(), choice(), h('p', { class: 'bad' }, warning), note(t('Conversations that the repository already holds are brought into dsh.'))]
+  if (!(await ask({ title: t('Add a project'), view, confirm: t('Add') }))) return
+  await perform({ kind: 'add_project', directory: place.value(), chosen_only: isChosenOnly })
 }
 
 function projectLine({ root, sessions, not_exported, uncommitted, held, titles }) {
