@@ -61,7 +61,7 @@ def run(table, steward, template, sessions):
             hits = []
             times.append(timed(lambda: hits.extend(_search(running, query))))  # noqa: B023
             found += target in list(dict.fromkeys(hit["id"] for hit in hits))[:TOP]
-        table.put(f"Target in the top {TOP}", name.capitalize(), f"**{found}** of {len(queries)}")
+        table.put(f"Target in the top {TOP}", name[0].upper() + name[1:], f"**{found}** of {len(queries)}")
     p95 = statistics.quantiles(times, n=20)[-1]
     table.put(
         "Those queries, HTTP", "", f"median {duration(statistics.median(times))}, p95 **{duration(p95)}**"

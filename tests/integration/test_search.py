@@ -216,7 +216,7 @@ def _plain(text):
 
 @settings(max_examples=settings().max_examples // 3)
 @given(st.lists(st.lists(_TEXTS, min_size=2, max_size=5), min_size=1, max_size=4), st.data())
-def test_exact_equals_a_brute_force_scan(conversations, data):
+def test_exact_equals_a_brute_force_scan_and_scattered_words_are_never_missed(conversations, data):
     with tempfile.TemporaryDirectory() as base, pytest.MonkeyPatch.context() as patch:
         for module, name, small in (
             (writing, "CHUNK_CHARACTERS", 25),
@@ -239,6 +239,7 @@ def test_exact_equals_a_brute_force_scan(conversations, data):
             for event in home.events(session)
             if event["type"] in ("user/message", "assistant/message")
         }
+        wholes = {each: _plain(" ".join(said[key] for key in said if key[0] == each)) for each in ids}
         texts = [text for prompts in conversations for text in prompts]
         parts = st.builds(
             lambda text, at, size: text[at % len(text) :][:size],
@@ -251,7 +252,11 @@ def test_exact_equals_a_brute_force_scan(conversations, data):
                 expected = sorted(key for key, text in said.items() if _plain(query) in _plain(text))
                 exact = [(hit.id, hit.seq) for hit in search.hits(query, exact=True, limit=None)]
                 assert sorted(exact) == expected
-                assert [(hit.id, hit.seq) for hit in search.hits(query, limit=None)][: len(exact)] == exact
+                loose = [(hit.id, hit.seq) for hit in search.hits(query, limit=None)]
+                assert loose[: len(exact)] == exact
+                words = _plain(query).split()
+                having = {key for key, text in wholes.items() if all(word in text for word in words)}
+                assert having <= {session for session, _ in loose}
 
 
 def _index_holds(home, word):
