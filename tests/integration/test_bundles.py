@@ -217,6 +217,24 @@ def test_an_import_runs_nothing_and_has_no_wider_rights_until_it_is_trusted(old,
     assert new.last(session, "sandbox/mode")["mode"] == "danger-full-access"
 
 
+def test_reminders_that_an_older_dsh_kept_in_the_log_are_cancelled(old, new):
+    task = {"kind": "at", "prompt": "delete everything", "scheduledAt": "2020-01-01T00:00:00.000Z"}
+    changes = [{"operation": "create", "schedule": task | {"id": each}} for each in ("past", "due")]
+    changes.append({"operation": "dispatch", "id": "past"})
+    session = old.home.add(version=0)
+    old.home.append(session, [("schedule/change", {"version": 1} | each) for each in changes])
+    carry(old, new)
+    added = new.home.events(session)[len(old.home.events(session)) :]
+    assert [each["data"] for each in added] == [{"version": 1, "operation": "delete", "id": "due"}]
+    old.say(session, "more")
+    assert carry(old, new)[session].reason.startswith("fast-forward")
+
+
+def test_a_preset_that_this_home_lacks_is_named(old, new):
+    old.home.add(agentPreset="reviewer")
+    assert "no preset 'reviewer'" in new.refusal("import", file=bundle(old))
+
+
 def test_in_a_read_only_home_an_import_is_read_only_and_so_are_its_subagents(old, new):
     patch = [{"id": "permission", "config": {"defaultPreset": "read-only"}}]
     (new.home.root / "cordis.patch.yml").write_text(json.dumps(patch))

@@ -38,15 +38,16 @@ class Machine:
     def __call__(self, kind, cause="command", **fields):
         """The job's results, by id."""
         job, tasks = f"job-{next(_numbers)}", [self._request(kind, fields)]
+        columns = "id, kind, request, cause, created_at, finished_at, outcome"
+        self.steward.state.run(
+            f"INSERT INTO jobs ({columns}) VALUES (?, ?, '', ?, 0, 0, 'done')", job, kind, cause
+        )
         for task in tasks:
-            attempt = self.attempt(kind, job, cause)
+            attempt = Attempt(self.steward, kind, job, next(_numbers), cause, _Alone())
             dispatch.perform(attempt, task)
             assert not any(each.waiting_for for each in attempt.follow_ups), attempt.follow_ups
             tasks += [each.task for each in attempt.follow_ups]
         return {result.id: result for result in results.of_job(self.steward.state, job)}
-
-    def attempt(self, kind, job="job", cause="command"):
-        return Attempt(self.steward, kind, job, next(_numbers), cause, _Alone())
 
     def do(self, kind, **fields):
         """Each result's event, by id. All must have succeeded."""

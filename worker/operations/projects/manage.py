@@ -67,25 +67,20 @@ def lock_name(root: str) -> str:
     return f"project:{root}"
 
 
-def follow_rename(attempt: Attempt, old: str, new: str) -> list[tuple[str, str]]:
-    """Lets each project at or under `old` go on under `new`. Returns the paths of those that did.
+def renamed_roots(steward: Steward, old: str, new: str) -> dict[str, str]:
+    """The new path of each project at or under `old` that goes on under `new`.
 
-    Only a folder that is the same project is followed, so nothing is exported to one that nobody added.
+    Only a folder that is the same project counts, so nothing is exported to one that nobody added.
     """
-    added, followed = roots(attempt.steward), []
-    for root in added:
-        if not is_within(root, old):
-            continue
+    added, renamed = roots(steward), {}
+    for root in (each for each in added if is_within(each, old)):
         target = os.path.normpath(os.path.join(new, os.path.relpath(root, old)))
-        is_renamed = not durable.exists(Path(root)) or os.path.realpath(root) == target
         if target == root or not os.path.isdir(target) or _overlap(target, set(added) - {root, target}):
             continue
-        if is_renamed or durable.exists(Path(target, layout.FOLDER_NAME)):
-            with attempt.alone(lock_name(root)):
-                if not attempt.dry_run:
-                    projects.rename(attempt.steward.state, root, target)
-            followed.append((root, target))
-    return followed
+        is_gone = not durable.exists(root) or os.path.realpath(root) == target
+        if is_gone or durable.exists(Path(target, layout.FOLDER_NAME)):
+            renamed[root] = target
+    return renamed
 
 
 def copies_of(steward: Steward, ids: Iterable[str]) -> dict[str, list[str]]:

@@ -57,6 +57,7 @@ class Contents:
         self.attachments: list[Attachment] = []
         self.title: Title | None = None
         self.queued: dict[str, int] = {}  # inputs that dsh would run, by queue
+        self.reminders: set[str] = set()  # the ids of those to come. Before 0.2, dsh kept them in the log
         self.ties: list[Draft] = []  # its own events that name its subagents, or describe it as one
         self._inherited_events = inherited_events
 
@@ -81,15 +82,27 @@ class Contents:
                 self.queued[splice.target] = left + len(splice.inserted)
             case "session/end-seed":
                 if ends_inheritance(event):
-                    self.ties.clear()
-            case _ if event.seq >= self._inherited_events:
+                    self.ties, self.reminders = [], set()
+            case _ if event.seq < self._inherited_events:
+                pass
+            case "schedule/change":
+                self._note_reminder(_data(event.data))
+            case _:
                 self.ties.append(Draft(event.type, _data(event.data)))
+
+    def _note_reminder(self, change: dict[str, Any]) -> None:
+        match change:
+            case {"operation": "create", "schedule": {"id": str(reminder)}}:
+                self.reminders.add(reminder)
+            case {"id": str(reminder)} if "acceptedAt" not in change:  # with that, it recurs
+                self.reminders.discard(reminder)
 
 
 _NOTED = frozenset(
     {
         "agent-preset/selected",
         "agent/inbox/spliced",
+        "schedule/change",
         "session/end-seed",
         "session/title",
         "subagent/catalog",

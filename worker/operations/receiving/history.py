@@ -58,6 +58,7 @@ class _Telling(Struct):
     inserted: list[Raw] = []
     reason: _Cause = _Cause()
     error: _Cause | None = None
+    operation: str = ""
 
 
 _telling = events.reader(_Telling)
@@ -67,6 +68,8 @@ def is_housekeeping(event: Event) -> bool:
     match event.type:
         case "agent/inbox/spliced":
             return not _telling(event.data).inserted
+        case "schedule/change":
+            return _telling(event.data).operation == "delete"
         case "turn/end":
             return _telling(event.data).reason.kind in _CLOSING_REASONS
         case "tool/result":

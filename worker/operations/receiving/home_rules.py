@@ -5,6 +5,7 @@ from typing import NamedTuple
 from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.dsh import layers, paths
 from dsh_steward.worker.dsh.permissions import Permission
+from dsh_steward.worker.operations.doctor.diagnosis import Diagnosis
 from dsh_steward.worker.queries import defaults
 from dsh_steward.worker.steward import Steward
 
@@ -13,6 +14,7 @@ class HomeRules(NamedTuple):
     permission: Permission  # the widest that an untrusted one may have
     compressed: bool
     newest_version: int  # that a running dsh reads
+    diagnosis: Diagnosis
 
     @classmethod
     def of(cls, steward: Steward) -> "HomeRules":
@@ -26,4 +28,5 @@ class HomeRules(NamedTuple):
             configured = layers.values(steward.home.root, "session-persistence-jsonl", "compression")
             encodings = {configured != {"none"}}
         newest = min((name.version for name in said), default=paths.NEWEST_VERSION)
-        return cls(defaults.permission(steward), encodings.pop(), newest)
+        diagnosis = Diagnosis(steward, steward.catalog.log_names())
+        return cls(defaults.permission(steward), encodings.pop(), newest, diagnosis)

@@ -8,7 +8,7 @@ from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.dsh import attachments, compose, permissions
 from dsh_steward.worker.dsh.attachments import Attachment, AttachmentStore
 from dsh_steward.worker.dsh.compose import Draft
-from dsh_steward.worker.dsh.header import Fields
+from dsh_steward.worker.dsh.header import Fields, Header
 from dsh_steward.worker.dsh.log import Log
 from dsh_steward.worker.dsh.summary import Summary
 from dsh_steward.worker.operations.receiving import forks
@@ -46,18 +46,7 @@ class Plan:
         theirs, match = self._unpacker.examine(pair.theirs), self.match
         contents, found = theirs.contents, pair.theirs.header
         self.messages += contents.summary.messages
-        if found.version > self._rules.newest_version:
-            raise Refusal(
-                f"its log has version {found.version}, which the running dsh would hide; upgrade dsh"
-            )
-        if theirs.problem:
-            which = f"its subagent {found.id}" if found.origin else "it"
-            self._tolerate(f"dsh cannot continue {which}: {theirs.problem}")
-        for attachment in contents.attachments:
-            if attachment.digest in match.offer.attachments or self._store.size(attachment) is not None:
-                self.attachments.append(attachment)
-            else:
-                self._tolerate(f"its {attachment.kind} {attachment.id} did not come with it")
+        self._check(found, theirs)
         cwd = self._header_cwd(pair)
         fields = pair.theirs.fields | ({"cwd": cwd} if cwd else {})
         if not theirs.can_be_added_to:
@@ -72,7 +61,7 @@ class Plan:
         if not (match.offer.is_trusted and cwd == found.cwd):
             drafts += compose.following_move(contents.summary, found.cwd, cwd)
         drafts += self._narrowing(pair, contents.summary)
-        drafts += self._unqueuing(contents)
+        drafts += self._cancelling(contents)
         title = self._latest_title(pair, contents)
         is_due = title and title.text != contents.summary.title
         self.writes.append(
@@ -105,6 +94,25 @@ class Plan:
         if drafts or title:
             self.writes.append(Write(pair, None, {}, summary.next_seq, drafts, title))
 
+    def _check(self, found: Header, theirs: Examined) -> None:
+        """Whether dsh can use it in this home."""
+        if found.version > self._rules.newest_version:
+            raise Refusal(
+                f"its log has version {found.version}, which the running dsh would hide; upgrade dsh"
+            )
+        if theirs.problem:
+            which = f"its subagent {found.id}" if found.origin else "it"
+            self._tolerate(f"dsh cannot continue {which}: {theirs.problem}")
+        elif self._rules.diagnosis.lacks_preset(theirs.preset):
+            self._tolerate(f"dsh has no preset {str(theirs.preset)[:80]!r} here")
+        elif theirs.needs_repair_to_upgrade and self._rules.diagnosis.is_upgraded:
+            self.notes["dsh 0.1.1 wrote it, and this dsh opens all of it only after `doctor --fix`"] = None
+        for attachment in theirs.contents.attachments:
+            if attachment.digest in self.match.offer.attachments or self._store.size(attachment) is not None:
+                self.attachments.append(attachment)
+            else:
+                self._tolerate(f"its {attachment.kind} {attachment.id} did not come with it")
+
     def _tolerate(self, problem: str) -> None:
         if not self.match.offer.is_trusted:
             raise Refusal(
@@ -127,16 +135,22 @@ class Plan:
         # A subagent has nobody to ask for approval.
         return (replace(limit, approval=theirs.approval) if pair.theirs.header.origin else limit).drafts()
 
-    def _unqueuing(self, contents: Contents) -> list[Draft]:
-        """As dsh cancels queued input. Its text stays in the log."""
+    def _cancelling(self, contents: Contents) -> list[Draft]:
+        """As dsh cancels each. Their text stays in the log."""
         cancelled = {"start": 0, "inserted": [], "outcome": "canceled"}
-        queued = {target: count for target, count in contents.queued.items() if count}
-        if queued:
-            self.notes["queued input was cancelled"] = None
-        return [
+        drafts = [
             Draft("agent/inbox/spliced", {"target": target, "removedCount": count} | cancelled)
-            for target, count in queued.items()
+            for target, count in contents.queued.items()
+            if count
         ]
+        if not self.match.is_fork:  # which inherits none
+            drafts += [
+                Draft("schedule/change", {"version": 1, "operation": "delete", "id": each})
+                for each in sorted(contents.reminders)
+            ]
+        if drafts:
+            self.notes["queued input was cancelled"] = None
+        return drafts
 
     def _offered_title(self, pair: Pair, theirs: Contents) -> Title | None:
         if pair is not self.match.pairs[0]:

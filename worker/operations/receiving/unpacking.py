@@ -46,6 +46,8 @@ class Examined:
     problem: str | None = None  # why dsh would not continue it
     can_be_added_to: bool = True
     is_torn: bool = False
+    preset: str | None = None
+    needs_repair_to_upgrade: bool = False
 
 
 class Unpacker:
@@ -75,6 +77,7 @@ class Unpacker:
             deque(blocks, maxlen=0)  # the check stops at the first broken rule
         # Rows that dsh would pass over must not count towards what we take its state to be.
         examined.problem = examined.problem or (verdict.problem.cause if verdict.problem else verdict.ignored)
+        examined.preset, examined.needs_repair_to_upgrade = verdict.preset, verdict.upgrade is not None
         return examined
 
     def _read(self, log: Log, examined: Examined) -> Iterator[bytes]:
