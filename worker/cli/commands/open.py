@@ -25,7 +25,7 @@ def open_session(arguments: Namespace) -> int:
     steward = inputs.open_home(arguments)
     named = naming.session_named(steward.catalog, arguments.id)
     if named.problem:
-        raise Refusal(f"dsh cannot open it ({named.problem}); run `dsh-steward doctor`")
+        output.note(f"dsh may not open it ({named.problem}); `dsh-steward doctor` can tell.")
     bridges = [bridge for bridge in steward.host.bridges() if bridge.greeting.registry == "ready"]
     if not bridges:
         raise Refusal(
