@@ -31,7 +31,7 @@ def test_show_labels_each_message(home, steward, version):
     ]
     assert steward.json("show", session, "--last", 2) == shown[2:]
     assert steward.json("show", session, "--from", shown[1]["seq"], "--to", shown[2]["seq"]) == shown[1:3]
-    assert f"## tool · seq {shown[3]['seq']}" in steward("show", session, "--markdown").stdout
+    assert f"## tool · seq {shown[3]['seq']}" in steward("show", session, "--markdown", "--tools").stdout
 
 
 def test_a_log_that_expands_past_memory_is_shown_and_moved_in_bounded_memory(home, steward):
@@ -89,7 +89,7 @@ def test_a_conversation_has_its_own_basket_and_the_framing_can_be_chinese(home, 
 def test_each_refusal_writes_nothing(home, steward):
     source = home.add(prompts=["word " * 4000, "字" * 9000])
     fine, hidden, child, spoilt = home.add(), home.add(), home.add_child(source), home.add()
-    damage.BEYOND_MENDING["bad-seq gap"](home, spoilt)
+    damage.UNOPENABLE["bad-seq gap"](home, spoilt)
     home.mark(archived=[hidden])
     before = home.snapshot()
     for seq, target, reason in (
@@ -126,6 +126,7 @@ def test_a_new_session_has_the_format_of_its_home(home, steward, version, compre
 def test_relocating_into_a_long_session_does_not_decode_it(home, steward):
     source, target = home.add(), home.add(prompts=[os.urandom(2000).hex() for _ in range(1000)])
     steward("list")
+    steward("doctor")
     assert (
         bytes_read(steward, "relocate", source, "--seq", 3, "--into", target)
         < 50_000

@@ -34,6 +34,14 @@ def test_list_filters_sorts_and_limits(home, steward):
     assert "no workspace" in steward("list", "--workspace", "nowhere", status=1).stderr
 
 
+def test_damaged_follows_the_doctors_verdict(home, steward):
+    sound, refused = home.add(), home.add()
+    home.append(refused, [("some-plugin/event", {})])
+    steward("doctor", status=1)
+    assert steward("list", "--damaged", "--ids").stdout.split() == [refused]
+    assert steward("list", "--no-damaged", "--ids").stdout.split() == [sound]
+
+
 def test_a_change_by_filters_shows_what_it_takes_and_asks(home, steward):
     old, older, new = home.add(title="old", days=70), home.add(title="older", days=90), home.add(title="new")
     home.add_child(old, title="a child", days=70)

@@ -35,7 +35,7 @@ def test_every_version_lists_with_its_title_kind_and_time(home, steward, compres
 
 def test_damaged_and_newer_logs_are_listed_with_their_problem_and_stop_nothing(home, steward):
     healthy, newer = home.add(title="fine"), home.add(version=5)
-    spoilt = {home.add(): spoil for spoil in [*damage.BEYOND_MENDING.values(), damage.one_frame]}
+    spoilt = {home.add(): spoil for spoil in [*damage.UNOPENABLE.values(), damage.one_frame]}
     for session, spoil in spoilt.items():
         spoil(home, session)
     os.mkfifo(home.folder(piped := home.add()) / "session.v9.jsonl.zstd")

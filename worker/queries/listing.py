@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct
 
 from dsh_steward.worker.catalog.session import Kind, Session
+from dsh_steward.worker.catalog.verdicts import Verdicts
 from dsh_steward.worker.core.clock import now_ms
 from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.dsh.registry import Registry
@@ -50,6 +51,7 @@ class Listing:
         states.update(dict.fromkeys(presence.running, "running"))
         states.update(dict.fromkeys(self.registry.archived, "archived"))
         carried = projects.mirrored_sessions(steward.state)
+        problems = Verdicts(steward.home).problems()
         rows = [
             Row(
                 each.id,
@@ -62,7 +64,7 @@ class Listing:
                 each.last_active,
                 each.messages,
                 each.bytes,
-                each.problem,
+                each.problem or problems.get(each.stamp),
                 each.id in carried,
                 each.id in self.registry.pinned,
             )

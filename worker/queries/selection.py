@@ -12,7 +12,7 @@ from dsh_steward.worker.queries.listing import Listing, Row
 from dsh_steward.worker.steward import Steward
 
 # By a request's kind: why it does not apply to a session, given whether that is archived and has a parent.
-_OBSTACLES: dict[str, Callable[[Session, bool, bool], str | None]] = {
+OBSTACLES: dict[str, Callable[[Session, bool, bool], str | None]] = {
     "archive": lambda session, archived, _: (
         "already archived" if archived else rules.why_not_archive(session)
     ),
@@ -39,8 +39,8 @@ def for_change(
     steward: Steward, kind: str, filters: Filters, among: Sequence[str] | None = None
 ) -> Selection:
     """The sessions that match and that this kind of request applies to. `among` names the only candidates."""
-    if kind not in _OBSTACLES:
-        raise UsageError(f"filters can choose sessions only for {', '.join(_OBSTACLES)}")
+    if kind not in OBSTACLES:
+        raise UsageError(f"filters can choose sessions only for {', '.join(OBSTACLES)}")
     if not filters:
         raise UsageError("give at least one filter")
     steward.catalog.refresh()
@@ -57,7 +57,7 @@ def for_change(
         # A child is not in the sidebar, and follows its parent. An archived one was singled out before.
         if row.id not in wanted or (has_parent and not archived and filters.kind != "subagent"):
             continue
-        if obstacle := _OBSTACLES[kind](session, archived, has_parent):
+        if obstacle := OBSTACLES[kind](session, archived, has_parent):
             selection.left_out[obstacle] += 1
         else:
             selection.rows.append(row)

@@ -7,7 +7,6 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import msgspec
 import zstandard
@@ -15,7 +14,7 @@ import zstandard
 from dsh_steward.worker.catalog.catalog import Catalog, Progress
 from dsh_steward.worker.catalog.search import vocabulary
 from dsh_steward.worker.catalog.search.finder import Finder
-from dsh_steward.worker.catalog.search.hits import Found, Hit, Search
+from dsh_steward.worker.catalog.search.hits import Found, Search
 from dsh_steward.worker.core import durable, flock
 from dsh_steward.worker.core.database import IN_LIST, Database, WasReset, each
 from dsh_steward.worker.core.errors import StewardError
@@ -30,10 +29,6 @@ BUILD_PATIENCE_SECONDS = 900  # another process may be building the index of a l
 
 _NEEDED_FUNCTIONS = "fts5_source_id(), json_array()"
 _DIGEST = "SELECT count(*), sum(stamp & 0xffffffffff) FROM"
-
-
-class Filters(NamedTuple):
-    role: Any = None
 
 
 class SearchIndex:
@@ -62,9 +57,6 @@ class SearchIndex:
                 self._update(None, progress)
             if vocabulary.is_outdated(self._database):
                 vocabulary.rebuild(self._database)
-
-    def find(self, text: str, filters: Filters, limit: int) -> list[Hit]:
-        return self.query(Search(text, role=filters.role, limit=limit)).hits
 
     def query(
         self, search: Search, among: Collection[str] | None = None, progress: Progress | None = None
