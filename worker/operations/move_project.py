@@ -1,23 +1,25 @@
 """Moves a project with all that is under it: sessions, workspaces, their settings and its mirror."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Collection
 
 import msgspec
 
 from dsh_steward.worker.catalog.scan import Depth
+from dsh_steward.worker.core import durable
 from dsh_steward.worker.core.errors import Refusal
-from dsh_steward.worker.dsh.paths import is_windows_path
+from dsh_steward.worker.dsh.paths import folder_for, is_windows_path
 from dsh_steward.worker.dsh.registry import Registry
 from dsh_steward.worker.host.change import Change
 from dsh_steward.worker.operations import move, move_project_plan, workspace_settings
 from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.operations.move_project_plan import Plan
-from dsh_steward.worker.queries import naming
+from dsh_steward.worker.operations.projects import manage
+from dsh_steward.worker.queries import naming, store
 from dsh_steward.worker.queries.renamed import is_folder
 from dsh_steward.worker.queries.undoable import Reversible
 from dsh_steward.worker.requests.moving import FinishProjectMove, Hop, MoveProject, Renaming
-from dsh_steward.worker.state import project_moves
+from dsh_steward.worker.state import project_moves, projects
 from dsh_steward.worker.state.results import Result
 from dsh_steward.worker.transaction.attempt import Attempt
 from dsh_steward.worker.transaction.commit import commit_now
@@ -30,6 +32,7 @@ LOCK = "workspaces"
 def move_project(attempt: Attempt, request: MoveProject) -> None:
     with attempt.alone(LOCK):
         attempt.finish_earlier()
+        store.require_in_sight(attempt.home)
         registry, plan = attempt.registry(), _plan_of(attempt, attempt.job)
         renaming = plan.renaming if plan else _renaming(registry, request)
         attempt.catalog.refresh(Depth.ARRIVALS)
@@ -37,7 +40,9 @@ def move_project(attempt: Attempt, request: MoveProject) -> None:
         if plan is None:
             limits = workspace_settings.by_path(attempt.home, registry)
             plan = move_project_plan.plan(renaming, routes.folders, registry, limits)
-        if not (routes.hops or routes.staying or plan.folders):
+            following = manage.renamed_roots(attempt.steward, renaming.old[0], renaming.new)
+            move_project_plan.plan_mirrors(plan, following, manage.roots(attempt.steward))
+        if not (routes.hops or routes.staying or plan.folders or plan.after.mirrors):
             raise Refusal(f"no session or workspace is at or under {renaming.old[0]}")
         _begin(attempt, plan, routes.hops)
         attempt.record(
@@ -72,7 +77,7 @@ def _renaming(registry: Registry, request: MoveProject) -> Renaming:
 def _begin(attempt: Attempt, plan: Plan, hops: list[Hop]) -> None:
     move.share_out(attempt, hops, named=False, renaming=plan.renaming)
     if attempt.dry_run:
-        attempt.record(_moved(plan, stays=lambda _: False))
+        attempt.record(_moved(plan))
         return
     attempt.require_route()
     if _plan_of(attempt, attempt.job) is None:  # a later attempt would take its own doing for the start
@@ -94,32 +99,49 @@ def finish_project_move(attempt: Attempt, _: FinishProjectMove) -> None:
     with attempt.alone(LOCK):
         attempt.finish_earlier()
         attempt.require_route()
-        registry = attempt.registry()
-        leaving = {each.path for each in plan.before.workspaces} - {
-            each.path for each in plan.after.workspaces
-        }
-        members = {
-            path: registry.workspaces[registry.workspace_at[path]].session_ids
-            for path in leaving & registry.workspace_at.keys()
-        }
-        attempt.catalog.refresh(Depth.ARRIVALS)
-        stored = attempt.catalog.with_ids(member for ids in members.values() for member in ids)
-        stale = {path: [member for member in ids if member not in stored] for path, ids in members.items()}
-        commit_now(attempt, [Unit([], change=Change(reorder=plan.after.members, retire=stale))])
+        staying = {each.path for each in plan.after.workspaces}
+        leaving = {each.path for each in plan.before.workspaces} - staying
+        change = Change(reorder=plan.after.members, retire=_stale_members(attempt, leaving))
+        commit_now(attempt, [Unit([], change=change)])
         registry = attempt.registry()
         unused = plan.before.limits.keys() - plan.after.limits.keys() - registry.workspace_at.keys()
         workspace_settings.remove(attempt.home, registry, unused)
-        attempt.record(_moved(plan, stays=lambda path: path in leaving and path in registry.workspace_at))
+        for old, new in plan.after.mirrors.items():
+            with attempt.alone(manage.lock_name(old)):
+                projects.rename(attempt.steward.state, old, new)
+        attempt.record(_moved(plan, left_behind=leaving & registry.workspace_at.keys()))
 
 
-def _moved(plan: Plan, stays: Callable[[str], bool]) -> list[Result]:
+def _stale_members(attempt: Attempt, workspaces: set[str]) -> dict[str, list[str]]:
+    """For each, the ids that it lists and that no session has. They must not keep it in the sidebar."""
+    store.require_in_sight(attempt.home)
+    attempt.catalog.refresh(Depth.ARRIVALS)
+    stale = {}
+    for workspace in attempt.registry().workspaces.values():
+        if workspace.path in workspaces:
+            stored = attempt.catalog.with_ids(workspace.session_ids)
+            stale[workspace.path] = [
+                member
+                for member in workspace.session_ids
+                if member not in stored
+                and not durable.exists(attempt.home.sessions / folder_for(workspace.path, member))
+            ]
+    return stale
+
+
+def _moved(plan: Plan, left_behind: Collection[str] = ()) -> list[Result]:
     results = []
     for old in reversed([each.path for each in plan.before.workspaces if each.path in plan.folders]):
         new = plan.folders[old]
         reason = f"the workspace is now at {new}" + ", which does not exist" * (not is_folder(new))
-        reason += "; the old one stays, since it still has sessions" * stays(old)
+        reason += "; so is its mirror" * (old in plan.after.mirrors)
+        reason += "; the old one stays, since it still has sessions" * (old in left_behind)
         results.append(Result(old, Reversible.WORKSPACE_MOVED.value, reason=reason, before=old, after=new))
-    return results
+    listed = {result.id for result in results}
+    return results + [
+        Result(old, Reversible.PROJECT_MOVED.value, before=old, after=new, follower=old in listed)
+        for old, new in plan.after.mirrors.items()
+    ]
 
 
 def _plan_of(attempt: Attempt, job: str) -> Plan | None:

@@ -1,7 +1,7 @@
 """Plans the move of a project: where each session goes, and how its workspaces and settings follow."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 import msgspec
@@ -24,6 +24,7 @@ class Layout(Struct):
     workspaces: list[Arrangement] = []
     members: dict[str, list[str]] = {}  # in the order that the user gave them
     limits: dict[str, WorkspaceLimits] = {}  # by path
+    mirrors: dict[str, str] = {}  # each project's root, by the one that it has on the other side
 
 
 class Plan(Struct):
@@ -82,6 +83,11 @@ def plan(
     _plan_workspaces(made, set(left.values()), registry)
     _plan_limits(made, limits)
     return made
+
+
+def plan_mirrors(made: Plan, following: dict[str, str], added: Collection[str]) -> None:
+    made.after.mirrors = following
+    made.before.mirrors = {new: old for old, new in following.items() if new not in added}
 
 
 def _plan_workspaces(made: Plan, filled: set[str], registry: Registry) -> None:

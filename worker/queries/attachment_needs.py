@@ -11,7 +11,7 @@ from dsh_steward.worker.catalog.mentions import Mentions
 from dsh_steward.worker.core.errors import Contended, describe
 from dsh_steward.worker.dsh import walking
 from dsh_steward.worker.dsh.paths import LOG_SUFFIXES
-from dsh_steward.worker.queries import store
+from dsh_steward.worker.queries import store, trash
 from dsh_steward.worker.steward import Steward
 
 LOOKS = 5
@@ -75,6 +75,8 @@ def _logs(steward: Steward, needs: Needs) -> dict[str, os.stat_result]:
                 add(entry)
         if not store.is_in_sight(home):
             needs.doubt = f"{home.sessions} holds none of the sessions that dsh knows; is it mounted?"
+        for folder, problem in trash.unreadable(home).items():
+            needs.doubt = f"{folder} {problem}"
         for shelves in (home.trash, home.quarantine):
             for entry in walking.files(shelves, on_error=doubt):
                 if entry.name.endswith(LOG_SUFFIXES):

@@ -76,12 +76,16 @@ def audited(steward: Steward, ids: Collection[str]) -> dict[str, list[str]]:
             continue
         if record.event == "session.exported":
             if record.after and _may_exist(record.after):
-                found[source][f"a copy stays in {record.after}"] = None
+                found[source][stays_in(record.after)] = None
         elif (holder := record.after if record.event == "session.diverged" else record.session_id) and (
             steward.catalog.with_ids([holder])
         ):
             found[source][f"some of its messages stay in {holder}"] = None
     return {source: list(places) for source, places in found.items()}
+
+
+def stays_in(path: str) -> str:
+    return f"a copy stays in {path}"
 
 
 def _may_exist(path: str) -> bool:

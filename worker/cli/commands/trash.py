@@ -34,6 +34,8 @@ def empty_trash(arguments: Namespace) -> int:
         raise UsageError("give at least one ID, or --all to erase everything in the trash")
     steward = inputs.open_home(arguments)
     titles = {entry.id: entry.title for entry in reversed(trash.entries(steward.home))}
+    if arguments.all:
+        _note_unreadable(trash.unreadable(steward.home))
     # The ids are fixed now, so that nothing deleted after the question is erased by its answer.
     if not (ids := list(titles) if arguments.all else inputs.ids(arguments)):
         if not arguments.all:
@@ -48,7 +50,8 @@ def empty_trash(arguments: Namespace) -> int:
 def list_trash(arguments: Namespace) -> None:
     from dsh_steward.worker.queries import trash
 
-    entries = trash.entries(inputs.open_home(arguments).home)
+    home = inputs.open_home(arguments).home
+    entries, unreadable = trash.entries(home), trash.unreadable(home)
     if arguments.json:
         fields = ("id", "title", "cwd", "bytes", "deleted_at")
         output.as_json([{field: getattr(entry, field) for field in fields} for entry in entries])
@@ -58,5 +61,11 @@ def list_trash(arguments: Namespace) -> None:
             for each in entries
         ]
         output.table(("ID", "TITLE", "FROM", "DELETED", "SIZE"), rows, flexible=("FROM", "TITLE"))
-    else:
+    elif not unreadable:
         output.note("The trash is empty.")
+    _note_unreadable(unreadable)
+
+
+def _note_unreadable(unreadable: dict[str, str]) -> None:
+    for folder, problem in unreadable.items():
+        output.note(f"{folder} {problem}, so it is left as it is.")

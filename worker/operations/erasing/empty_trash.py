@@ -13,6 +13,7 @@ from dsh_steward.worker.dsh import paths, spills, stored_attachments, walking
 from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.operations.erasing import attachments, traces
 from dsh_steward.worker.operations.erasing.attachments import Selection
+from dsh_steward.worker.operations.projects import manage
 from dsh_steward.worker.queries import copies
 from dsh_steward.worker.queries.trash import TrashEntry
 from dsh_steward.worker.requests.deleting import EmptyTrash
@@ -81,6 +82,7 @@ def _erase(attempt: Attempt, erasures: list[_Erasure], selection: Selection) -> 
     """The traces go before the commit, so that the audit never says erased while one is left."""
     gone = {member for each in erasures for member in each.gone}
     forks, elsewhere = copies.forks(attempt.steward, gone), copies.audited(attempt.steward, gone)
+    mirrored = manage.copies_of(attempt.steward, gone)
     sent = stored_attachments.held_by_provider(attempt.home.root)
     if not attempt.dry_run:
         traces.remove_from_sidebar_cache(attempt, gone)
@@ -91,6 +93,7 @@ def _erase(attempt: Attempt, erasures: list[_Erasure], selection: Selection) -> 
     for each in erasures:
         staying = [f"the home has another session {member}, which stays" for member in each.stored]
         staying += [f"its fork {fork} stays" for member in each.gone for fork in forks.get(member, ())]
+        staying += [copies.stays_in(folder) for folder in mirrored.get(each.id, ())]
         staying += [place for member in each.gone for place in elsewhere.get(member, ())]
         staying += _attachments_staying(each.digests, selection, sent)
         reason = "; ".join(dict.fromkeys(staying)) or None
