@@ -109,7 +109,9 @@ def finish_project_move(attempt: Attempt, _: FinishProjectMove) -> None:
         for old, new in plan.after.mirrors.items():
             with attempt.alone(manage.lock_name(old)):
                 projects.rename(attempt.steward.state, old, new)
-        attempt.record(_moved(plan, left_behind=leaving & registry.workspace_at.keys()))
+        results = _moved(plan, left_behind=leaving & registry.workspace_at.keys())
+        if attempt.without_result(result.id for result in results):  # or an earlier attempt has ended it
+            attempt.record(results)
 
 
 def _stale_members(attempt: Attempt, workspaces: set[str]) -> dict[str, list[str]]:
@@ -135,8 +137,9 @@ def _moved(plan: Plan, left_behind: Collection[str] = ()) -> list[Result]:
         new = plan.folders[old]
         reason = f"the workspace is now at {new}" + ", which does not exist" * (not is_folder(new))
         reason += "; so is its mirror" * (old in plan.after.mirrors)
-        reason += "; the old one stays, since it still has sessions" * (old in left_behind)
-        results.append(Result(old, Reversible.WORKSPACE_MOVED.value, reason=reason, before=old, after=new))
+        moved = Result(old, Reversible.WORKSPACE_MOVED.value, reason=reason, before=old, after=new)
+        stayed = Result(old, reason=f"the workspace stays beside {new}, since it still has sessions")
+        results.append(stayed if old in left_behind else moved)
     listed = {result.id for result in results}
     return results + [
         Result(old, Reversible.PROJECT_MOVED.value, before=old, after=new, follower=old in listed)

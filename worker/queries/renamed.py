@@ -1,6 +1,7 @@
 """Where the paths under a renamed folder are now."""
 
 import os
+import stat
 from pathlib import PurePath, PurePosixPath, PureWindowsPath
 
 from dsh_steward.worker.dsh.paths import is_windows_path, is_within
@@ -49,4 +50,7 @@ def pure(path: str) -> PurePath:
 
 def is_folder(path: str) -> bool:
     """A path from Windows names nothing here."""
-    return os.path.isabs(path) and os.path.isdir(path)
+    try:
+        return os.path.isabs(path) and stat.S_ISDIR(os.stat(path).st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        return False

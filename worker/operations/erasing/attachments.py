@@ -44,8 +44,10 @@ class Selection:
         if not self._attempt.dry_run:
             self._marked = dict(self.unneeded)
             for each in self._marked.values():
-                with self._postponing_on_error(each):
+                try:
                     each.mark()
+                except OSError as error:
+                    self._postpone([each.digest], f"it cannot be removed ({describe(error)})")
         self._ask_dsh()
         self._ask_logs()
 
@@ -61,11 +63,10 @@ class Selection:
                 durable.remove(Path(path))
         removed = []
         for each in list(self.unneeded.values()):
-            with self._postponing_on_error(each):
-                if each.remove_if_marked():
-                    removed.append(self._marked.pop(each.digest))
-                else:
-                    self._postpone([each.digest], "it has just been uploaded again")
+            if each.remove_if_marked():
+                removed.append(self._marked.pop(each.digest))
+            else:
+                self._postpone([each.digest], "it has just been uploaded again")
         durable.sync_all(
             list(filter(durable.exists, {folder for each in removed for folder in each.folders}))
         )
@@ -109,13 +110,6 @@ class Selection:
 
     def _postpone(self, digests: Collection[str], reason: str) -> None:
         self.postponed |= {digest: reason for digest in list(digests) if self.unneeded.pop(digest, None)}
-
-    @contextmanager
-    def _postponing_on_error(self, stored: Stored) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            self._postpone([stored.digest], f"it cannot be removed ({describe(error)})")
 
     def _holder(self, log: Path) -> str:
         home = self._attempt.home

@@ -8,7 +8,7 @@ from dsh_steward.worker.catalog import mentions
 from dsh_steward.worker.catalog.scan import Depth
 from dsh_steward.worker.core import durable
 from dsh_steward.worker.core.clock import iso
-from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.core.errors import MustWait, Refusal, describe
 from dsh_steward.worker.dsh import paths, spills, stored_attachments, walking
 from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.operations.erasing import attachments, traces
@@ -40,9 +40,14 @@ class _Erasure:
         self.spill_roots: set[str] = set()
         originals = [place for member in self.gone for place in quarantined.get(member, ())]
         self.places[:0] = originals  # first, so that the trash shows it for as long as any is left
+        self.is_legible = True
         for log in (log for place in self.places for log in _logs_at(place)):
-            reading = mentions.read(log, lambda block: self.spill_roots.update(spills.roots_named_in(block)))
-            self.digests.update(reading.digests)
+            self.is_legible &= self._read(log) or self._read(log)  # one passing error must not hide anything
+
+    def _read(self, log: str) -> bool:
+        reading = mentions.read(log, lambda block: self.spill_roots.update(spills.roots_named_in(block)))
+        self.digests.update(reading.digests)
+        return reading.problem is None
 
 
 @operation
@@ -61,7 +66,10 @@ def empty_trash(attempt: Attempt, request: EmptyTrash) -> None:
                 if not attempt.dry_run:
                     loose_attachments.add(state, selection.unneeded.keys() | selection.postponed.keys())
                 _erase(attempt, erasures, selection)
-            selection.free()
+            try:
+                selection.free()
+            except OSError as error:
+                raise MustWait(f"the attachments cannot be removed yet: {describe(error)}") from error
         if not attempt.dry_run:
             state.scrub()
 
@@ -96,6 +104,8 @@ def _erase(attempt: Attempt, erasures: list[_Erasure], selection: Selection) -> 
         staying += [copies.stays_in(folder) for folder in mirrored.get(each.id, ())]
         staying += [place for member in each.gone for place in elsewhere.get(member, ())]
         staying += _attachments_staying(each.digests, selection, sent)
+        if not each.is_legible:
+            staying.append("it was damaged, so it may have had attachments that only `usage reclaim` finds")
         reason = "; ".join(dict.fromkeys(staying)) or None
         results = [Result(each.id, copies.ERASED, reason=reason, before="trash")]
         results += [Result(child, copies.ERASED, before="trash", follower=True) for child in each.members[1:]]
