@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.benchmark import bare, corpus
 from tests.benchmark.interfaces import Running
-from tests.benchmark.measure import command, process, timed
+from tests.benchmark.measure import command, process
 from tests.support import damage
 from tests.support.dsh import Dsh
 from tests.support.model import Model
@@ -50,8 +50,8 @@ def run(table, steward, sessions=10_000):
     running, count = Running(steward), min(MAX_SPOILT, sessions // 30)
     ways = {
         "command": lambda: command(steward, "doctor", "--fix"),
-        "queue": lambda: timed(lambda: running.queue({"kind": "repair"})),
-        "HTTP": lambda: timed(lambda: running.http({"kind": "repair"})),
+        "queue": lambda: running.queue({"kind": "repair"}),
+        "HTTP": lambda: running.http({"kind": "repair"}),
     }
     for number, (via, repair) in enumerate(ways.items()):
         spoilt = ids[number * count : (number + 1) * count]

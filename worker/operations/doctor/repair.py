@@ -1,6 +1,7 @@
 """`doctor --fix`. What stops dsh comes first, since dsh must be running or stopped cleanly for the rest."""
 
 from dsh_steward.worker.core.errors import MustWait, Refusal
+from dsh_steward.worker.dsh.damage import Fault
 from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.operations.doctor import sessions, shelves, sidebar
 from dsh_steward.worker.operations.doctor.rewriting import changes_events
@@ -15,6 +16,10 @@ def repair(attempt: Attempt, request: Repair) -> None:
         attempt.steward.host.require_leases()
         survey = Survey(attempt.steward, names=request.ids, is_upgrading=request.upgrade)
         attempt.reject(survey.unclear_names())
+        unread = (each for each in survey.findings if each.kind == Fault.UNREADABLE)
+        attempt.reject(
+            (each.session_id or each.file, Refusal(f"it cannot be read: {each.cause}")) for each in unread
+        )
         shelf = shelves.new_shelf(attempt)
         faulty = attempt.without_result(
             filter(lambda each: sessions.needs_repair(survey.copies[each]), survey.copies)

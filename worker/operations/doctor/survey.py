@@ -10,6 +10,7 @@ from dsh_steward.worker.catalog.catalog import Progress
 from dsh_steward.worker.catalog.reading import is_placed
 from dsh_steward.worker.catalog.scan import stamp_of
 from dsh_steward.worker.catalog.verdicts import Verdicts
+from dsh_steward.worker.core import durable
 from dsh_steward.worker.core.errors import Refusal, describe
 from dsh_steward.worker.dsh import paths
 from dsh_steward.worker.dsh.damage import BODY_FAULTS, Fault
@@ -187,8 +188,12 @@ class Survey:
     def _is_compressed(self, encodings: set[bool]) -> bool:
         if len(encodings) == 1:
             return encodings.pop()
-        layers = [self._home.patch_file, *self._home.root.glob("profiles/*/cordis.patch.yml")]
-        return not any(_PLAIN_SETTING.search(layer.read_bytes()) for layer in layers if layer.is_file())
+        profiles = self._home.root / "profiles"
+        layers = [
+            self._home.patch_file,
+            *(profiles / name / "cordis.patch.yml" for name in durable.listing(profiles)),
+        ]
+        return not any(_PLAIN_SETTING.search(layer.read_bytes()) for layer in layers if durable.exists(layer))
 
     def _check_home(self) -> None:
         copies = [copy for copies in self.copies.values() for copy in copies]
