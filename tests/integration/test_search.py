@@ -58,7 +58,7 @@ def test_text_is_found_as_typed_and_nothing_in_it_is_syntax(home, search):
         (hit,) = search.hits(query)
         assert (hit.id, hit.seq, hit.role, hit.match) == (ids[number], 3, "user", "exact")
         assert [hit.snippet[start:end].lower() for start, end in hit.marks] == [query.lower()]
-    assert search("登修") == search("user_get") == search('" NEAR( title:') == []
+    assert search("登修") == search("user_get") == search("--u") == search('" NEAR( title:') == []
 
 
 @pytest.mark.usefixtures("small_chunks")
@@ -154,7 +154,7 @@ def test_boilerplate_copies_for_the_model_and_searches_are_not_found(home, stewa
 
 @pytest.mark.parametrize("version", [0, 4])
 def test_what_a_fork_inherited_is_found_in_its_source_for_as_long_as_that_is_searched(home, search, version):
-    shared = homes.turn(1, "inherited needle", version=version)
+    shared = [*homes.turn(1, "inherited needle", version=version), *homes.titled("Needle work")]
     source = home.add(events=shared, version=version, days=2)
     seeded = {"isSeeded": True} if version else {"seedLength": len(shared)}
     own = [("session/end-seed", {"inherited": True} if version else {}), *homes.turn(2, "its own thread")]
@@ -164,6 +164,8 @@ def test_what_a_fork_inherited_is_found_in_its_source_for_as_long_as_that_is_sea
         log.write(homes.frame(homes.lines(homes.rows(shared, 0, at) + homes.rows(own, len(shared), at + 9))))
     assert search("needle") == search("needle inherited") == [source]
     assert search("needle thread") == search("needle", Filters(workspace="beta")) == [fork]
+    home.append(source, homes.titled("Renamed"))
+    assert search("needle work", exact=True) == [fork]
     home.log(source).unlink()
     assert search("needle") == [fork]
 

@@ -31,6 +31,18 @@ class _Match(NamedTuple):
     terms: set[Term]
 
 
+class _Inheritance(NamedTuple):
+    """What a fork has from its source, and the source still has: it may be a shorter copy, or renamed."""
+
+    own_seq: int
+    last_time: int
+    title_seq: int
+
+    def holds(self, entry: Entry) -> bool:
+        is_there = entry.seq == self.title_seq if entry.role == "title" else entry.time <= self.last_time
+        return is_there and entry.seq < self.own_seq
+
+
 class Confirmer:
     def __init__(self, database: Database, search: Search, candidates: Candidates) -> None:
         self._execute = database.connection.execute  # a search may run it for every chunk
@@ -49,23 +61,12 @@ class Confirmer:
         return Conversation(candidate.number, candidate.id, score, chain([first], entries))
 
     def loose(self, candidate: Candidate, terms: Sequence[Term], lookups: Lookups) -> Conversation | None:
-        lookup_of, inherited = dict(zip(terms, lookups, strict=True)), self._inherited_until(candidate)
-        matches: list[_Match] = []
-        missing = set(terms)
-        ids = self._chunk_ids(candidate)
-        if is_long := len(ids) > FEW_CHUNKS:
-            ids = sorted(ids, key=lambda chunk: -sum(self._leads_to(lookup, chunk) for lookup in lookups))
-        for chunk in ids:
-            useful = self._possible(chunk, terms if inherited or not is_long else missing)
-            if useful and (not is_long or any(self._leads_to(lookup_of[term], chunk) for term in useful)):
-                matches += (found := self._matches(candidate, chunk, terms))
-                missing -= _terms_in(found)
-        if missing:
-            return None
-        own = [match for match in matches if not _is_inherited(match.entry, candidate, inherited)]
-        theirs = (match for match in matches if _is_inherited(match.entry, candidate, inherited))
-        if len(_terms_in(theirs)) == len(terms):  # the source is found by those
-            matches = own
+        inherited = self._inheritance(candidate)
+        matches = self._gathered(candidate, dict(zip(terms, lookups, strict=True)), is_fork=bool(inherited))
+        if inherited and len(_terms_in(each for each in matches if inherited.holds(each.entry))) == len(
+            terms
+        ):
+            matches = [each for each in matches if not inherited.holds(each.entry)]  # those find the source
         if len(_terms_in(matches)) < len(terms):
             return None
         best = max(len(match.terms) * ROLE_WEIGHTS[match.entry.role] for match in matches)
@@ -80,15 +81,28 @@ class Confirmer:
             if wanted.intersection(*(lacking(chunk, ()) for chunk in ids))
         }
 
+    def _gathered(self, candidate: Candidate, lookups: dict[Term, Lookup], *, is_fork: bool) -> list[_Match]:
+        """A long log is read only until each term is found, unless it matters where they are."""
+        terms, ids = list(lookups), self._chunk_ids(candidate)
+        if len(ids) <= FEW_CHUNKS:
+            return [match for chunk in ids for match in self._matches(candidate, chunk, terms)]
+        promised = {chunk: {term for term in terms if self._leads_to(lookups[term], chunk)} for chunk in ids}
+        matches, missing = [], set(terms)
+        for chunk in sorted(ids, key=lambda chunk: -len(promised[chunk])):
+            if self._possible(chunk, promised[chunk] & missing):
+                matches += (found := self._matches(candidate, chunk, terms))
+                missing -= set() if is_fork else _terms_in(found)
+        return matches
+
     def _holding(self, candidate: Candidate, term: Term, lookup: Lookup) -> Iterator[Entry]:
         """Every message that has the term, or if none has, the title."""
-        ids, inherited = self._chunk_ids(candidate), self._inherited_until(candidate)
+        ids, inherited = self._chunk_ids(candidate), self._inheritance(candidate)
         likely = dict.fromkeys(chunk for chunk in ids if self._leads_to(lookup, chunk))
         others = (chunk for chunk in ids if chunk not in likely and self._leads_to(term.anywhere, chunk))
         title, has_message = None, False
         for chunk in chain(likely, others):
             for entry, _ in self._matches(candidate, chunk, [term]):
-                if _is_inherited(entry, candidate, inherited):
+                if inherited and inherited.holds(entry):
                     continue
                 if entry.role == "title":
                     title = entry
@@ -103,9 +117,8 @@ class Confirmer:
         since, until = self._candidates.since, self._candidates.until
         if not self._possible(chunk, terms):
             return []
-        stored = chunks.codecs.decompress(
-            self._execute("SELECT packed FROM texts WHERE chunk = ?", [chunk]).fetchone()[0]
-        )
+        (packed,) = self._execute("SELECT packed FROM texts WHERE chunk = ?", [chunk]).fetchone()
+        stored = chunks.codecs.decompress(packed)
         if chunk not in self._lacking:
             lower = lower_bytes(stored) if self._has_letters else stored
             self._lacking[chunk] = {needle for needle in self._needles if needle not in lower}
@@ -137,23 +150,20 @@ class Confirmer:
     def _leads_to(self, lookup: Lookup, chunk: int) -> bool:
         return not lookup or chunk in self._candidates.chunks(lookup)
 
-    def _inherited_until(self, candidate: Candidate) -> int:
-        """The time up to which a fork's source is searched too, and so stands for what it handed down."""
+    def _inheritance(self, candidate: Candidate) -> _Inheritance | None:
+        """None unless it is a fork whose source is searched too."""
         if not candidate.own_seq:
-            return 0
+            return None
         sources = self._execute(
-            "SELECT source.number, source.last_time FROM logs AS fork JOIN logs AS source"
+            "SELECT source.number, source.last_time, source.title_seq FROM logs AS fork JOIN logs AS source"
             " ON source.id = fork.source AND source.id != fork.id"
             " AND source.created_at <= fork.created_at WHERE fork.number = ?",
             [candidate.number],
         )
-        allowed = self._candidates.allowed
-        return next((time for number, time in sources if allowed is None or number in allowed), 0)
-
-
-def _is_inherited(entry: Entry, candidate: Candidate, until: int) -> bool:
-    """A title is not, since the source may have another by now."""
-    return entry.seq < candidate.own_seq and entry.time <= until and entry.role != "title"
+        for number, last_time, title_seq in sources:
+            if self._candidates.allowed is None or number in self._candidates.allowed:
+                return _Inheritance(candidate.own_seq, last_time, title_seq)
+        return None
 
 
 def _terms_in(matches: Iterable[_Match]) -> set[Term]:

@@ -55,7 +55,7 @@ class Position(Struct, array_like=True):
     modified_ns: int = 0
     bookmark: Bookmark | None = None
     last_seq: int = -1  # the lines of a torn tail come again once their frame is whole
-    searches: set[str] = set()  # the ids of the model's own searches
+    searches: set[str] = set()  # the ids of the model's own searches that have no result yet
 
 
 class Indexed(Struct):
@@ -163,10 +163,12 @@ class Reader:
             self.row.title_seq = event.seq
             return Entry(event.seq, "title", event.time, _title(event.data).title)
         role, body = messages.read(event)
-        if (source := body.source) and (
-            _is_boilerplate(source) if role == "context" else source.call_id in self._position.searches
-        ):
-            return None
+        if source := body.source:
+            if source.call_id in self._position.searches:
+                self._position.searches.remove(source.call_id)  # some providers use an id again
+                return None
+            if role == "context" and _is_boilerplate(source):
+                return None
         parts = messages.unwrapped(body.content)
         return Entry(event.seq, role, event.time, "\n".join(filter(None, map(self._text, parts))))
 

@@ -24,7 +24,8 @@ Lookup = tuple[str, ...]
 _OPENING, _CLOSING = "\"'`*([“‘（「", "\"'`*()].,;:!?”’）」，。；：！？"
 _letter = re.compile(LETTER).match
 # Compiled when first used, which takes milliseconds for such wide classes.
-_LETTERS, _PIECES = f"{LETTER}+", f"(?:{LETTER}|_)+|[^\\W\0-\u1fff]+"
+_LETTERS = f"{LETTER}+"
+_PIECES = f"(?:{LETTER}|_)+|[^\\W\0-\u1fff]+"  # an identifier, or a run of Chinese
 
 
 class Term:
@@ -107,10 +108,11 @@ def respellings(typed: str, vocabulary: Vocabulary) -> list[str]:
 
 def pieces(words: list[str], is_known: Callable[[str], bool]) -> list[str]:
     """Cut at punctuation too, and Chinese into the longest runs that are found anywhere."""
+    cut = [piece for word in words for piece in re.findall(_PIECES, word) or [word]]
+    if max(map(len, cut)) < SHORTEST_PIECE:  # single letters are in every conversation
+        return words
     found: list[str] = []
-    for piece in islice(
-        (piece for word in words for piece in re.findall(_PIECES, word) or [word]), MAX_TERMS
-    ):
+    for piece in cut[:MAX_TERMS]:
         found += _known_runs(piece, is_known) if piece.isalpha() and not _letter(piece) else [piece]
     return list(dict.fromkeys(found))[:MAX_TERMS]
 
