@@ -40,13 +40,13 @@ export async function exportBundle({ ids } = {}) {
   return outcome
 }
 
-/** Inside dsh, the page replaces `show` with its own. */
+/** Inside dsh, the page replaces these with its own. */
 export const dsh = {
   async show(id, seq) {
     const { shown } = await post('open', { id, seq })
     tell(shown ? 'It is open in dsh.' : 'It will open when you go to the page of dsh.')
   },
-  onScreen: () => undefined,
+  conversationOnScreen: () => undefined,
 }
 
 export async function openInDsh(id, seq) {

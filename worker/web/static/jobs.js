@@ -89,7 +89,7 @@ function resultLine(result) {
 /** A result is about a conversation, which has a title or lacks one, or else about a folder or a file. */
 export function subjectOf({ id, title }) {
   if (title !== undefined) return titleOf({ title })
-  return /^session-[0-9a-f-]{36}$/.test(id) ? t('A conversation that is gone ({0})', id.slice(8, 16)) : id
+  return /^session-[0-9a-f-]{36}$/.test(id) ? t('A conversation that is gone ({0})', id.slice(8, 16)) : id?.includes('/') ? id : said(id)
 }
 
 function view({ kind, job, earlier, report, error, offer, rows }, closer) {

@@ -27,9 +27,51 @@ const JOBS = {
   undo: 'Undo',
 }
 
-const EVENTS = {}
+const EVENTS = {
+  'attachments.erased': 'Attachments erased',
+  'bridge.installed': 'Bridge installed',
+  'bridge.removed': 'Bridge removed',
+  'context.relocated': 'Messages carried in',
+  'message.rejected': 'Request rejected',
+  'project.added': 'Project added',
+  'project.moved': 'Project moved',
+  'project.removed': 'Project removed',
+  'session.archived': 'Archived',
+  'session.created': 'Started',
+  'session.deleted': 'Deleted',
+  'session.diverged': 'Forked in two',
+  'session.erased': 'Erased',
+  'session.excluded': 'Taken out of the repository',
+  'session.exported': 'Exported',
+  'session.forgotten': 'Forgotten',
+  'session.imported': 'Imported',
+  'session.moved': 'Moved',
+  'session.quarantined': 'Quarantined',
+  'session.regrouped': 'Put in its workspace',
+  'session.removed': 'Disappeared',
+  'session.renamed': 'Renamed',
+  'session.repaired': 'Repaired',
+  'session.restored': 'Restored',
+  'session.undeleted': 'Restored from the trash',
+  'session.ungrouped': 'Taken out of its workspace',
+  'session.unrepaired': 'Repair undone',
+  'settings.changed': 'Settings changed',
+  'store.broken': 'Storage damaged',
+  'store.repaired': 'Storage repaired',
+  'workspace.added': 'Workspace added',
+  'workspace.moved': 'Workspace moved',
+}
 
-const CAUSES = {}
+const CAUSES = {
+  command: 'A command',
+  panel: 'The panel',
+  dsh: 'A conversation in dsh',
+  queue: 'Another program',
+  'session-created': 'A new session',
+  'file-changed': 'A changed file',
+  timer: 'The clock',
+  outside: 'dsh or another tool',
+}
 
 const REASONS = { 'over-limit': 'Over the limit', idle: 'Idle for too long', expired: 'Old, and over the limit' }
 
@@ -54,8 +96,8 @@ export const causeName = from(CAUSES)
 export const reasonName = from(REASONS)
 export const storageName = from(STORAGE)
 
-/** What did not succeed is recorded as its job's kind and its outcome. */
-export function eventName(event) {
-  const [kind, outcome] = event.split('.')
-  return Object.hasOwn(JOBS, kind) && !Object.hasOwn(EVENTS, event) ? t('{0}: {1}', jobName(kind), t(outcome)) : from(EVENTS)(event)
+/** A job's end, and what did not succeed, are told as the job's kind and the outcome. */
+export function eventName({ event, outcome, before }) {
+  const kind = event === 'job.finished' ? before : event.split('.')[0]
+  return Object.hasOwn(JOBS, kind) ? t('{0}: {1}', jobName(kind), t(outcome)) : from(EVENTS)(event)
 }

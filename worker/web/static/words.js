@@ -3,11 +3,9 @@
 import { MESSAGES } from './zh-messages.js'
 import { WORDS } from './zh.js'
 
-const BLANK = /\{(\d)\}/g
-
 export const language = () => (document.documentElement.lang.startsWith('zh') ? 'zh' : 'en')
 
-const filled = (words, values) => words.replace(BLANK, (_, index) => values[index])
+const filled = (words, values) => words.replace(/\{(\d)\}/g, (_, index) => values[index])
 
 export const t = (words, ...values) => filled(language() === 'zh' && Object.hasOwn(WORDS, words) ? WORDS[words] : words, values)
 
@@ -21,16 +19,21 @@ const PATTERNS = Object.entries(MESSAGES)
     return { pattern: new RegExp(`^${parts.join('(.*?)')}$`), chinese }
   })
 const LONGEST_TRANSLATED = 2000
+const translations = new Map()
 
-/** A message from the worker. `{0}` in its translation is kept as it is, and `<0>` is a message too. */
-export function said(message) {
-  if (language() !== 'zh' || !message) return message
-  if (message.includes('\n')) return message.split('\n').map(said).join('\n')
-  for (const { pattern, chinese } of message.length <= LONGEST_TRANSLATED ? PATTERNS : []) {
+function inChinese(message) {
+  for (const { pattern, chinese } of PATTERNS) {
     const values = message.match(pattern)?.slice(1)
-    if (values) return chinese.replace(/\{(\d)\}|<(\d)>/g, (_, kept, inner) => (kept ? values[kept] : said(values[inner])))
+    if (values) return chinese.replace(/\{(\d)\}|<(\d)>/g, (_, kept, inner) => (kept ? values[kept] : inChinese(values[inner])))
   }
   return message
+}
+
+/** A message from the worker, in the page's language. */
+export function said(message) {
+  if (language() !== 'zh' || !message || message.length > LONGEST_TRANSLATED) return message
+  if (!translations.has(message)) translations.set(message, inChinese(message))
+  return translations.get(message)
 }
 
 const TIMES = Object.fromEntries(['en', 'zh'].map((each) => [each, new Intl.DateTimeFormat(each, { dateStyle: 'medium', timeStyle: 'short' })]))

@@ -7,6 +7,7 @@ import { changed } from '../live.js'
 import { conversations, said, t, titleOf } from '../words.js'
 
 const OWN_COMMANDS = ['steward', 'external-session']
+const LISTED_ROW = /^\d* {2}/ // a message or a title, which is the user's own text
 
 const one = (row) => ({ summary: titleOf(row), rows: [row] })
 
@@ -52,7 +53,8 @@ function toolView(title, describe, { phase, block }) {
 }
 
 function commandView({ node: { name, outcome } }) {
-  const [first, ...rest] = (outcome ? said(outcome.text ?? '') : t('working…')).split('\n')
+  const translated = (line) => (LISTED_ROW.test(line) ? line : said(line))
+  const [first, ...rest] = outcome ? (outcome.text ?? '').split('\n').map(translated) : [t('working…')]
   return card(`/${name}`, first, outcome?.kind === 'error', h('pre', {}, rest.join('\n') || first), rest.length > 0)
 }
 

@@ -10,7 +10,7 @@ import { t } from '../words.js'
 import { addCards } from './cards.js'
 import { addToChat } from './chat.js'
 import { addToMenu } from './menu.js'
-import { followSwitches, onScreen, showSession } from './navigation.js'
+import { followSwitches, onScreen, showSession, summaryOf } from './navigation.js'
 import { keepUsable } from './revival.js'
 import { slotsOf } from './slots.js'
 
@@ -33,7 +33,8 @@ function addTidyTab(_, { addView }) {
 
 export function start(ctx, require) {
   const slots = slotsOf(ctx, require)
-  Object.assign(dsh, { show: (id, seq) => showSession(ctx, id, seq), onScreen: () => onScreen(ctx) })
+  dsh.show = (id, seq) => showSession(ctx, id, seq)
+  dsh.conversationOnScreen = () => (summaryOf(ctx, onScreen(ctx))?.blank === false ? onScreen(ctx) : undefined)
   ctx.effect(() => showOverlay('in-dsh'))
   // Each by itself, so that one which a newer dsh breaks leaves the others working.
   for (const add of [followSwitches, keepUsable, addPanel, addTidyTab, addToChat, addToMenu, addCards]) {

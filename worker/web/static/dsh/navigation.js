@@ -11,6 +11,8 @@ const HIGHLIGHT_MS = 2500
 /** Private, so absent in some dsh. */
 export const onScreen = (ctx) => ctx.uiWorkspace.mainReference?.sessionId
 
+export const summaryOf = (ctx, id) => ctx.sessions.list.getSnapshot().byId[id]
+
 async function eventually(find) {
   for (let tries = 0; tries < TRIES; tries += 1) {
     const found = find()
@@ -22,7 +24,7 @@ async function eventually(find) {
 export async function showSession(ctx, id, seq) {
   // The request can come before the page has heard of the session, or that it was restored.
   const isArchived = () => ctx.get('workspaces')?.list.getSnapshot().archivedSessionIds.includes(id)
-  await eventually(() => ctx.sessions.list.getSnapshot().byId[id] && !isArchived())
+  await eventually(() => summaryOf(ctx, id) && !isArchived())
   ctx.uiWorkspace.openSession(id)
   if (seq == null) return
   await ctx.sessions.using(id, { source: 'mainView' }, async ({ binding }) => {

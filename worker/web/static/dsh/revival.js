@@ -3,12 +3,11 @@
 
 import { get, pause } from '../api.js'
 import { tell } from '../notices.js'
-import { onScreen } from './navigation.js'
+import { onScreen, summaryOf } from './navigation.js'
 
 const LOOK_MS = 200
 
 const isClosed = (ctx, id) => onScreen(ctx) === id && ctx.sessions.binding(id)?.session.getSnapshot().removed
-const summaryOf = (ctx, id) => ctx.sessions.list.getSnapshot().byId[id]
 
 /** Resuming it sooner would take it back from the job that closed it. */
 async function isLeftAlone() {

@@ -22,7 +22,7 @@ function jobLine(job) {
 function recordLine(record) {
   const about = record.session_id && subjectOf({ id: record.session_id, title: record.title })
   const remark = h('div', { class: 'muted' }, reasonName(record.reason))
-  return h('tr', { key: record.seq }, cell(when(record.time), 'muted spare'), cell(eventName(record.event)), cell([about, remark], 'wide'), cell(causeName(record.cause), 'muted'))
+  return h('tr', { key: record.seq }, cell(when(record.time), 'muted spare'), cell(eventName(record)), cell([about, remark], 'wide'), cell(causeName(record.cause), 'muted'))
 }
 
 function feed(path, headings, line, newestFirst) {

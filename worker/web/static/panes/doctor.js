@@ -8,6 +8,7 @@ import { ask } from '../notices.js'
 import { said, t, titleOf } from '../words.js'
 
 const ROWS_OF_A_KIND = 10
+const FIX = '`doctor --fix` ' // which is the Repair button here
 
 const subjectOf = (finding) => ('title' in finding ? titleOf(finding) : finding.file)
 
@@ -40,8 +41,8 @@ export function doctorPane() {
   function group({ findings, part }) {
     const [{ kind, severity, cost, remedy }] = findings
     const shown = findings.slice(0, part.limit)
-    const heading = h('h2', {}, badge(severity), t('{0}: {1}', t('Cost'), said(cost)))
-    return h('section', { key: kind }, heading, note(t('{0}: {1}', t('Remedy'), said(remedy))), table(null, shown.map(line)), part.more(shown.length, findings.length))
+    const advice = remedy.startsWith(FIX) ? t('Repair {0}', said(remedy.slice(FIX.length))) : said(remedy)
+    return h('section', { key: kind }, h('h2', {}, badge(severity), cost !== 'none' && said(cost)), note(advice), table(null, shown.map(line)), part.more(shown.length, findings.length))
   }
 
   return () => {

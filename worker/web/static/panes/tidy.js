@@ -35,7 +35,7 @@ export function tidyPane(own) {
   }
 
   function view() {
-    const start = own ?? dsh.onScreen()
+    const start = own ?? dsh.conversationOnScreen()
     basket ??= new Basket(start ?? PANEL_BASKET)
     if (!source && start) open(start)
     const row = source?.row.read('session', { id: source.id }).value
