@@ -57,9 +57,10 @@ def with_attachments(home, steward):
 
     def describe():
         assert belongings.stored_file(home, b"shared").read_bytes() == b"shared"
-        noted = column(home, "SELECT digest FROM loose_attachments")
+        skipped = column(home, "SELECT digest FROM loose_attachments")
+        skipped.append(belongings.stored_file(home, b"shared").parent.name)
         files = [str(path) for path in (home.root / "attachments").rglob("*") if path.is_file()]
-        return original.exists(), sorted(path for path in files if not any(each in path for each in noted))
+        return original.exists(), sorted(path for path in files if not any(each in path for each in skipped))
 
     return session, original, describe
 

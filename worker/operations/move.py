@@ -102,7 +102,7 @@ def _why_not(family: Family, hop: Hop, registry: Registry, named: bool) -> str |
     root = family[0]
     if named and (reason := rules.why_not_move(root, archived=root.id in registry.archived)):
         return reason
-    if hop.expected_cwd and root.cwd != hop.expected_cwd:
+    if hop.expected_cwd and root.cwd not in (hop.expected_cwd, hop.cwd):
         return f"it has since been moved to {root.cwd}"
     if reason := rules.why_not_copy(root):
         return reason

@@ -58,7 +58,8 @@ def reverse(attempt: Attempt, job: str, hops: list[Hop]) -> None:
         return
     with attempt.alone(LOCK):
         attempt.finish_earlier()
-        _begin(attempt, plan.reversed(), hops)
+        back = plan.reversed(attempt.registry().workspace_at, manage.roots(attempt.steward))
+        _begin(attempt, back, hops)
 
 
 def _renaming(registry: Registry, request: MoveProject) -> Renaming:

@@ -36,9 +36,17 @@ class Plan(Struct):
     before: Layout
     after: Layout
 
-    def reversed(self) -> "Plan":
-        back = Renaming([self.renaming.new], self.renaming.old[0])
-        return Plan(1, back, {new: old for old, new in self.folders.items()}, self.after, self.before)
+    def reversed(self, workspaces: Collection[str], projects: Collection[str]) -> "Plan":
+        """Takes the paths of those that there are now, since an earlier undo may have removed some."""
+        present = [each for each in self.after.workspaces if each.path in workspaces]
+        mirrors = {new: old for new, old in self.before.mirrors.items() if new in projects}
+        return Plan(
+            1,
+            Renaming([self.renaming.new], self.renaming.old[0]),
+            {new: old for old, new in self.folders.items()},
+            msgspec.structs.replace(self.after, workspaces=present),
+            msgspec.structs.replace(self.before, mirrors=mirrors),
+        )
 
 
 class Routes(Struct):
