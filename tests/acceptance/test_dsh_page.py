@@ -1,12 +1,16 @@
 """The panel and its controls in the real dsh's page, while another conversation streams."""
 
+import json
 import urllib.error
 import urllib.request
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.support import damage, homes
+from tests.support.clones import git
 from tests.support.pages import (
+    CLICK_EACH,
     button,
     confirm,
     keep_streaming,
@@ -109,3 +113,102 @@ def test_a_conversation_is_collected_from_carried_into_and_moved_without_leaving
         with pytest.raises(urllib.error.HTTPError, match="401"):
             stranger.open(f"{dsh.url}/api/dsh-steward/{route}", b"{}" if "post?" in str(route) else None)
     assert modules
+
+
+def test_the_panel_looks_after_the_home_from_dsh_s_sidebar(home, steward, dsh, page):
+    alpha, broken = home.project("alpha"), home.add("beta", "broken")
+    home.add("beta", "long", prompts=[f"question {number} zebra{number}" for number in range(60)])
+    old = [home.add(title=f"old {number}", days=5 + number) for number in range(3)]
+    damage.add_bytes(homes.frame(b'{"type":"odd/event","seq":8,"time":1,"data":{}}\n'))(home, broken)
+    home.configure("# Mine\nmax_sessions = 50  # plenty\n")
+    git(alpha, "init")
+    steward("bridge", "install")
+    dsh.start()
+    doomed = dsh.create(alpha, "doomed")
+    keep_streaming(dsh, home.project("gamma"))
+    steward.serve("run", "--model-tools")
+    open_dsh(page, dsh)
+    button(page, "Steward").click()
+
+    # A press that lasts through an update is still a click, and selected text stays selected.
+    working = page.get_by_role("row").filter(has_text="STREAM").locator(".number").first
+    row(page, "old 0").get_by_role("checkbox").hover()
+    page.mouse.down()
+    expect(working).not_to_have_text(working.text_content())
+    page.mouse.up()
+    expect(page.get_by_role("toolbar")).to_contain_text("1 selected")
+    row(page, "old 1").get_by_text("alpha").select_text()
+    expect(working).not_to_have_text(working.text_content())
+    assert page.evaluate("getSelection().toString()") == "alpha"
+
+    tab(page, "Doctor")
+    button(page, "Check now").click()
+    button(page.get_by_role("row").filter(has_text="odd/event"), "Repair").click()
+    confirm(page, "Repair")
+    expect(notice(page)).to_contain_text("broken")
+    assert "hello" in dsh.prompt(broken, "still there?")
+
+    tab(page, "Search")
+    page.get_by_label("Words").fill("zebra7 question")
+    button(page.get_by_role("row").filter(has_text="question 7 zebra7"), "Open in dsh").click()
+    expect(page.get_by_text("question 7 zebra7", exact=True)).to_be_in_viewport()
+    seq = next(each["seq"] for each in steward.json("search", "--exact", "zebra31"))
+    steward("open", steward.json("search", "zebra31")[0]["id"], "--seq", seq)
+    expect(page.get_by_text("question 31 zebra31", exact=True)).to_be_in_viewport()
+
+    page.locator("[role=treeitem][aria-expanded=false]", has_text="alpha").evaluate_all(CLICK_EACH)
+    with page.expect_download() as download:
+        session_menu(page, "doomed", "Export with Steward")
+    bundle = download.value.path()
+    for then in ("Undo", "Close"):
+        session_menu(page, "doomed", "Delete…")
+        expect(page.get_by_role("dialog")).to_contain_text("doomed")
+        confirm(page, "Delete")
+        expect(notice(page)).to_contain_text("Delete: 1 done")
+        button(notice(page), then).click()
+    button(page, "Steward").click()
+    tab(page, "Trash")
+    button(page.get_by_role("row").filter(has_text="doomed"), "Erase").click()
+    confirm(page, "Erase")
+    expect(notice(page)).to_contain_text("done doomed")
+    tab(page, "Transfer")
+    page.get_by_label("Choose a file…").set_input_files(bundle)
+    confirm(page, "Import")
+    expect(notice(page)).to_contain_text("Import: 1 done")
+    until(lambda: not list((home.root / "steward/run/bundles").iterdir()))
+
+    button(notice(page), "Close").click()
+    button(page, "Add a project").click()
+    page.get_by_role("dialog").get_by_role("combobox").select_option(dsh.workspace(alpha))
+    page.get_by_label("Only the conversations that I put in").check()
+    confirm(page, "Add")
+    expect(notice(page)).to_contain_text("Add a project: 1 done")
+    dsh.approval.write_text("allowed-once")
+    dsh.prompt(
+        doomed, f"CALL external_session_move {json.dumps({'session_id': doomed, 'in_repository': True})}"
+    )
+    dsh.prompt(doomed, "CALL external_session_status {}")
+    assert json.loads(dsh.model.last_tool_result())["projects"][0]["sessions"] == [doomed]
+    page.get_by_role("treeitem", name="doomed").click()
+    expect(page.get_by_text("carried", exact=True)).to_be_visible()
+    type_prompt(page, "/external-session move out")
+    expect(page.get_by_text("carried", exact=True)).to_have_count(0)
+
+    button(page, "Steward").click()
+    tab(page, "Auto-archive")
+    page.get_by_label("Archive the oldest whenever").check()
+    page.get_by_label("Conversations to keep in each workspace").fill("3")
+    button(page, "Save").click()
+    expect(page.get_by_role("region", name="Next sweep")).to_contain_text("old 2")
+    assert "# Mine\nmax_sessions = 3  # plenty\n" in (home.root / "steward/config.toml").read_text()
+    dsh.create(alpha, "one more")
+    until(lambda: old[2] in home.archived())
+
+    tab(page, "Disk")
+    page.get_by_text("More", exact=True).click()
+    page.get_by_role("menuitem", name="Settings").click()
+    for choice in (button(page, "Dark"), button(page, "English"), page.get_by_role("menuitem", name="中文")):
+        choice.click()
+    chart = page.locator("section[aria-label=按工作区]")
+    expect(chart).to_contain_text("alpha")
+    expect(chart).to_have_css("color-scheme", "dark")

@@ -57,9 +57,13 @@ class Basket:
 
     def take(self, wanted: Sequence[Pick]) -> Contents:
         """Refuses them all if one is not a message."""
-        found = excerpts.gather(self._steward, wanted)
-        # An upgrade renumbers events, so a pick names the log that it was made in.
-        chosen = [Pick(session.id, message.seq, session.log_name.version) for session, message in found]
+        chosen = []
+        for pick, found in excerpts.read(self._steward, wanted).items():
+            if isinstance(found, Refusal):
+                raise found
+            # An upgrade renumbers events, so a pick names the log that it was made in.
+            version = found.session.log_name.version if pick.log_version is None else pick.log_version
+            chosen.append(Pick(found.session.id, pick.seq, version))
         return self._change(lambda picks: with_added(picks, chosen))
 
     def untake(self, unwanted: Sequence[Pick]) -> Contents:

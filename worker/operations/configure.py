@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
-import tomlkit
 
 from dsh_steward.worker.core import durable, flock, settings
 from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.core.home import Home
 from dsh_steward.worker.core.settings import WorkspaceLimits
+
+if TYPE_CHECKING:  # every worker loads this module, and few edit the file
+    from tomlkit import TOMLDocument
 
 
 def set_values(home: Home, values: Mapping[str, object]) -> None:
@@ -23,6 +25,8 @@ def set_values(home: Home, values: Mapping[str, object]) -> None:
 
 def set_workspace(home: Home, key: str, limits: WorkspaceLimits | None) -> None:
     """Makes `[workspaces.KEY]` say exactly this. None removes it."""
+    import tomlkit
+
     with _opened(home) as document:
         if limits is None:
             document.get("workspaces", {}).pop(key, None)
@@ -38,6 +42,8 @@ def set_workspace(home: Home, key: str, limits: WorkspaceLimits | None) -> None:
 
 def rename_workspace(home: Home, old: str, new: str) -> None:
     """Does nothing if there is no `old`, so it can be repeated."""
+    import tomlkit
+
     with _opened(home) as document:
         intended = document.unwrap()
         workspaces = intended.get("workspaces", {})
@@ -61,7 +67,9 @@ def _update(table: MutableMapping[str, Any], values: Mapping[str, object]) -> No
 
 
 @contextmanager
-def _opened(home: Home) -> Iterator[tomlkit.TOMLDocument]:
+def _opened(home: Home) -> Iterator["TOMLDocument"]:
+    import tomlkit
+
     with flock.holding(home.run / "settings.lock"):
         settings.load(home.settings_file, {})
         try:
@@ -73,6 +81,8 @@ def _opened(home: Home) -> Iterator[tomlkit.TOMLDocument]:
 
 def _save(home: Home, text: str, intended: dict[str, Any]) -> None:
     """Writes nothing unless the text is valid, and says just what was meant."""
+    import tomlkit
+
     for name, value in intended.items():
         settings.checked(name, value, "the new settings")
     try:

@@ -7,6 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
 from dsh_steward.worker.core.errors import MustWait, Refusal, StewardError, UsageError, describe
@@ -25,7 +26,7 @@ def build(steward: Steward, token: str, bundles: Bundles) -> ASGIApp:
     app.state.steward, app.state.bundles = steward, bundles
     app.include_router(api.router)
     app.mount(ASSETS_PREFIX + token, StaticFiles(directory=_STATIC))
-    for kind in (StewardError, OSError, RequestValidationError, HTTPException):
+    for kind in (StewardError, OSError, RequestValidationError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _as_message)
 
     @app.get("/", include_in_schema=False)

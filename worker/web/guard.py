@@ -1,6 +1,7 @@
 """Admits only requests that have the token and come from the panel's own page or from no page."""
 
 import hmac
+import time
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
@@ -36,9 +37,12 @@ class Guard:
         self._host = host
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.process_time()
+
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_RESPONSE_HEADERS)
+                cost = f"cpu;dur={(time.process_time() - started) * 1000:.1f}"  # the panel paces itself by it
+                MutableHeaders(scope=message).update(_RESPONSE_HEADERS | {"server-timing": cost})
             await send(message)
 
         request = HTTPConnection(scope)

@@ -17,6 +17,7 @@ from dsh_steward.worker.operations.projects import manage, status
 from dsh_steward.worker.queries import naming, rules, transcript, trash
 from dsh_steward.worker.queries.filters import Filters, SortKey
 from dsh_steward.worker.queries.listing import Listing, Row, sort_rows
+from dsh_steward.worker.queries.selection import OBSTACLES
 from dsh_steward.worker.steward import Steward
 
 OPENING_CHARACTERS = 300
@@ -51,15 +52,9 @@ def _with_actions(steward: Steward, listing: Listing, rows: list[Row]) -> list[F
     for row in rows:
         if session := sessions.get(row.id):
             archived = row.state == "archived"
-            blocked = {
-                "archive": "already archived" if archived else rules.why_not_archive(session),
-                "restore": rules.why_not_restore(session, archived=archived),
-                "move": rules.why_not_move(session, archived=archived),
-                "delete": rules.why_not_delete(
-                    session, archived=archived, has_parent=session.parent in parents
-                ),
-                "receive": rules.why_not_receive(session, archived=archived),
-            }
+            has_parent = session.parent in parents
+            blocked = {kind: why(session, archived, has_parent) for kind, why in OBSTACLES.items()}
+            blocked["receive"] = rules.why_not_receive(session, archived=archived)
             project = next((root for root in roots if row.cwd and is_within(row.cwd, root)), None)
             more = {"workspace": listing.workspace_title(row), "project": project, "blocked": blocked}
             shown.append(msgspec.to_builtins(row) | more)

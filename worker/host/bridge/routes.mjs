@@ -10,6 +10,7 @@ import { panelAddress, send, WORKER_DOWN } from './worker.mjs'
 const PANEL_FOLDER = fileURLToPath(new URL('./panel', import.meta.url))
 const TYPES = { '.js': 'text/javascript; charset=utf-8', '.css': 'text/css; charset=utf-8' }
 const HEADERS = { 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' }
+const PASSED_HEADERS = ['content-type', 'server-timing']
 
 const refusal = (status, error) => Response.json({ error }, { status, headers: HEADERS })
 
@@ -22,7 +23,7 @@ async function forward(request) {
   if (body && length === null) return refusal(411, 'send a Content-Length')
   try {
     const response = await send({ method, address, body: body ?? [], length: body ? length : 0, signal })
-    const headers = { ...HEADERS, 'content-type': response.headers['content-type'] }
+    const headers = { ...HEADERS, ...Object.fromEntries(PASSED_HEADERS.map((name) => [name, response.headers[name]])) }
     return new Response(Readable.toWeb(response), { status: response.statusCode, headers })
   } catch {
     return refusal(503, WORKER_DOWN)

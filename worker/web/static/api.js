@@ -40,6 +40,18 @@ async function valueOf(response) {
 export const get = async (path, parameters) => valueOf(await send(path, parameters))
 export const post = async (path, body, parameters) => valueOf(await send(path, parameters, body))
 
+/** Resolves with `{value}` or `{error}`, and with the milliseconds of the worker's time that it took. */
+export async function getWithCost(path, parameters) {
+  let costMs = 0
+  try {
+    const response = await send(path, parameters)
+    costMs = Number(response.headers.get('server-timing')?.split('dur=')[1]) || 0
+    return { value: await valueOf(response), costMs }
+  } catch (error) {
+    return { error, costMs }
+  }
+}
+
 /** Hands the answer to the browser as a file called `name`. */
 export async function download(path, name) {
   const response = await send(path)

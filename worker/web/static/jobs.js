@@ -4,9 +4,9 @@ import { get, pause, post, Unreachable } from './api.js'
 import { badge, bar, button, note, problem } from './controls.js'
 import { h, redraw } from './dom.js'
 import { changed } from './live.js'
-import { jobName, reasonName } from './names.js'
+import { jobName, reasonName, subjectOf } from './names.js'
 import { notify } from './notices.js'
-import { said, t, titleOf } from './words.js'
+import { said, t } from './words.js'
 
 const FIRST_PAUSE_MS = 100
 const LONGEST_PAUSE_MS = 1000
@@ -84,12 +84,6 @@ function resultLine(result) {
   const outcome = outcomeOf(result)
   const reason = result.error ?? result.reason
   return h('li', {}, badge(outcome.replace(' ', '-'), t(outcome)), ' ', subjectOf(result), reason && h('span', { class: result.ok ? 'muted' : 'bad' }, ` ${reasonName(reason)}`))
-}
-
-/** A result is about a conversation, which has a title or lacks one, or else about a folder or a file. */
-export function subjectOf({ id, title }) {
-  if (title !== undefined) return titleOf({ title })
-  return /^session-[0-9a-f-]{36}$/.test(id) ? t('A conversation that is gone ({0})', id.slice(8, 16)) : id?.includes('/') ? id : said(id)
 }
 
 function view({ kind, job, earlier, report, error, offer, rows }, closer) {

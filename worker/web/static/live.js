@@ -1,10 +1,10 @@
 // Answers of the API that stay current for as long as a view reads them.
 
-import { get, outage, pause, Unreachable } from './api.js'
+import { get, getWithCost, outage, pause, Unreachable } from './api.js'
 import { frame, redraw } from './dom.js'
 
 const POLL_MS = 1000
-// An answer that took 50 ms is not asked for again for 2 s, unless the user acts. So an open panel
+// An answer that took the worker 50 ms is not asked for again for 2 s, unless the user acts. So an open panel
 // takes a small share of the worker's time, however large the home and however busy dsh.
 const REST_FACTOR = 40
 const LONGEST_REST_MS = 20_000
@@ -49,14 +49,13 @@ export class Live {
 
   async load() {
     const { path, parameters, key } = this.#request
-    const [mine, started] = [++this.#loads, performance.now()]
+    const mine = ++this.#loads
     this.isCurrent &&= key === this.#asked.key
     this.#asked = { key, changes, revision }
     this.#restsUntil = Infinity
-    const { value, error } = await get(path, parameters).then((value) => ({ value }), (error) => ({ error }))
+    const { value, error, costMs } = await getWithCost(path, parameters)
     if (mine !== this.#loads) return
-    const now = performance.now()
-    this.#restsUntil = now + Math.min((now - started) * REST_FACTOR, LONGEST_REST_MS)
+    this.#restsUntil = performance.now() + Math.min(costMs * REST_FACTOR, LONGEST_REST_MS)
     if (error instanceof Unreachable) this.#asked.revision = null
     if (!(error instanceof Unreachable && this.isCurrent)) Object.assign(this, { value, error, isCurrent: true })
     redraw()

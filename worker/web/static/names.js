@@ -1,6 +1,6 @@
 // Plain names for the words that jobs and audit records are stored with.
 
-import { said, t } from './words.js'
+import { said, t, titleOf } from './words.js'
 
 const JOBS = {
   add_project: 'Add a project',
@@ -89,6 +89,8 @@ const STORAGE = {
   other: 'Other',
 }
 
+const PARTS_OF_THE_HOME = { session_projcache: STORAGE.sidebar_cache, 'workspace.json': "dsh's list of workspaces", attachments: STORAGE.attachments }
+
 const from = (names) => (word) => (Object.hasOwn(names, word) ? t(names[word]) : said(word))
 
 export const jobName = from(JOBS)
@@ -100,4 +102,11 @@ export const storageName = from(STORAGE)
 export function eventName({ event, outcome, before }) {
   const kind = event === 'job.finished' ? before : event.split('.')[0]
   return Object.hasOwn(JOBS, kind) ? t('{0}: {1}', jobName(kind), t(outcome)) : from(EVENTS)(event)
+}
+
+/** A result is about a conversation, which has a title or lacks one, or else about a folder or a part of the home. */
+export function subjectOf({ id, title }) {
+  if (title !== undefined) return titleOf({ title })
+  if (/^session-[0-9a-f-]{36}$/.test(id)) return t('A conversation that is gone ({0})', id.slice(8, 16))
+  return id?.includes('/') ? id : from(PARTS_OF_THE_HOME)(id)
 }

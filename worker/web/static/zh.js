@@ -211,6 +211,7 @@ export const WORDS = {
   'Resized images': '缩放后的图片',
   "dsh's sidebar cache": 'dsh 侧栏缓存',
   'Originals of repairs': '修复前的原件',
+  "dsh's list of workspaces": 'dsh 的工作区列表',
   Indexes: '索引',
   'Jobs and audit': '任务与审计',
   Other: '其他',

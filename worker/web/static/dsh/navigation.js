@@ -50,26 +50,27 @@ function reveal(row) {
 
 /** Takes the switches that commands, tools and `dsh-steward open` ask for. Only a visible page does. */
 export function followSwitches(ctx) {
-  let waiting = new AbortController()
-  let hasEnded = false
-  const giveUp = () => waiting.abort()
+  let listening
 
-  async function listen() {
-    while (!hasEnded) {
-      waiting = new AbortController()
-      const asked = document.hidden ? Promise.reject() : fetch('api/dsh-steward/switch', { signal: waiting.signal })
-      const target = await asked.then((response) => response.json()).catch(() => pause(document.hidden ? TRY_PAUSE_MS : RECONNECT_MS))
+  async function listen(signal) {
+    while (!signal.aborted) {
+      const target = await fetch('api/dsh-steward/switch', { signal }).then((response) => response.json()).catch(() => pause(RECONNECT_MS))
       if (target?.id) attempt(() => showSession(ctx, target.id, target.seq))
     }
   }
 
+  function restart() {
+    listening?.abort()
+    listening = new AbortController()
+    if (!document.hidden) listen(listening.signal)
+  }
+
   ctx.effect(() => {
-    document.addEventListener('visibilitychange', giveUp)
-    listen()
+    document.addEventListener('visibilitychange', restart)
+    restart()
     return () => {
-      hasEnded = true
-      giveUp()
-      document.removeEventListener('visibilitychange', giveUp)
+      document.removeEventListener('visibilitychange', restart)
+      listening.abort()
     }
   })
 }

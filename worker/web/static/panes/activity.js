@@ -2,9 +2,9 @@
 
 import { badge, button, card, cell, loaded, note, section, showing, table } from '../controls.js'
 import { h } from '../dom.js'
-import { controlsOf, subjectOf, undo } from '../jobs.js'
+import { controlsOf, undo } from '../jobs.js'
 import { Live } from '../live.js'
-import { causeName, eventName, jobName, reasonName } from '../names.js'
+import { causeName, eventName, jobName, reasonName, subjectOf } from '../names.js'
 import { said, t, when } from '../words.js'
 
 const PAGE_ROWS = 20
