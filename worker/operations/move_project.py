@@ -8,7 +8,7 @@ import msgspec
 from dsh_steward.worker.catalog.scan import Depth
 from dsh_steward.worker.core import durable
 from dsh_steward.worker.core.errors import Refusal
-from dsh_steward.worker.dsh.paths import folder_for, is_windows_path
+from dsh_steward.worker.dsh.paths import folder_for, is_windows_path, project_key
 from dsh_steward.worker.dsh.registry import Registry
 from dsh_steward.worker.host.change import Change
 from dsh_steward.worker.operations import move, move_project_plan, workspace_settings
@@ -35,7 +35,7 @@ def move_project(attempt: Attempt, request: MoveProject) -> None:
         store.require_in_sight(attempt.home)
         registry, plan = attempt.registry(), _plan_of(attempt, attempt.job)
         renaming = plan.renaming if plan else _renaming(registry, request)
-        attempt.catalog.refresh(Depth.ARRIVALS)
+        _catch_up(attempt, renaming)
         routes = move_project_plan.routes(renaming, attempt.catalog.sessions(), registry)
         if plan is None:
             limits = workspace_settings.by_path(attempt.home, registry)
@@ -73,6 +73,17 @@ def _renaming(registry: Registry, request: MoveProject) -> Renaming:
         typed = os.path.normpath(request.source)
         spellings += [os.path.join(os.path.realpath(os.path.dirname(typed)), os.path.basename(typed)), typed]
     return Renaming([each for each in dict.fromkeys(spellings) if each != target] or [target], target)
+
+
+def _catch_up(attempt: Attempt, renaming: Renaming) -> None:
+    """A scan passes over a folder that it cannot list, and the move must not pass over its sessions."""
+    attempt.catalog.refresh(Depth.ARRIVALS)
+    sessions, starts = (
+        attempt.home.sessions,
+        tuple(project_key(old).removesuffix("--") for old in renaming.old),
+    )
+    keys = [name for name in durable.listing(sessions) if name.startswith(starts)]
+    attempt.catalog.reread(f"{each}/{name}" for each in keys for name in durable.listing(sessions / each))
 
 
 def _begin(attempt: Attempt, plan: Plan, hops: list[Hop]) -> None:

@@ -27,10 +27,13 @@ class Selection:
     def __init__(self, attempt: Attempt, digests: Collection[str], leaving: Collection[str]) -> None:
         self._attempt = attempt
         self._store = AttachmentStore(attempt.home.root)
-        self._digests = digests
+        # Earlier ones come too: their erasure may have been killed, or may have had to leave them.
+        earlier = loose_attachments.digests(attempt.steward.state)
+        self._digests = {*digests, *earlier}
         self._leaving = leaving
-        stored = (Stored(self._store, digest) for digest in sorted(digests))
+        stored = (Stored(self._store, digest) for digest in sorted(self._digests))
         self.unneeded = {each.digest: each for each in stored if each.exists}
+        self.already_gone = earlier - self.unneeded.keys()
         self.used: dict[str, str] = {}  # by whom
         self.postponed: dict[str, str] = {}  # why
         self._marked: dict[str, Stored] = {}
@@ -50,6 +53,8 @@ class Selection:
                     self._postpone([each.digest], f"it cannot be removed ({describe(error)})")
         self._ask_dsh()
         self._ask_logs()
+        if not self._attempt.dry_run:
+            loose_attachments.add(self._attempt.steward.state, self.unneeded.keys() | self.postponed.keys())
 
     def free(self) -> list[Stored]:
         """Call once the logs in `leaving` are gone. Returns what was removed."""
@@ -70,8 +75,11 @@ class Selection:
         durable.sync_all(
             list(filter(durable.exists, {folder for each in removed for folder in each.folders}))
         )
-        loose_attachments.drop(self._attempt.steward.state, set(self._digests) - self.postponed.keys())
         return removed
+
+    def forget_settled(self) -> None:
+        if not self._attempt.dry_run:
+            loose_attachments.drop(self._attempt.steward.state, self._digests - self.postponed.keys())
 
     def release(self) -> None:
         for each in self._marked.values():

@@ -17,7 +17,6 @@ from dsh_steward.worker.operations.projects import manage
 from dsh_steward.worker.queries import copies
 from dsh_steward.worker.queries.trash import TrashEntry
 from dsh_steward.worker.requests.deleting import EmptyTrash
-from dsh_steward.worker.state import loose_attachments
 from dsh_steward.worker.state.results import Result
 from dsh_steward.worker.transaction.attempt import Attempt
 from dsh_steward.worker.transaction.commit import commit_now
@@ -55,23 +54,20 @@ def empty_trash(attempt: Attempt, request: EmptyTrash) -> None:
     attempt.require_confirmation(request.confirm)
     found = attempt.resolve_in_trash(request.ids)
     ids = {member.id for entries in found for entry in entries for member in entry.members}
-    state = attempt.steward.state
     with attempt.alone(attachments.LOCK), attempt.locked(ids):
         erasures = _erasures(attempt, found)
         digests = {digest for each in erasures for digest in each.digests}
         leaving = {place for each in erasures for place in each.places}
-        # Those of earlier erasures come too: one may have been killed, or may have had to leave some.
-        with attachments.selecting(attempt, digests | loose_attachments.digests(state), leaving) as selection:
+        with attachments.selecting(attempt, digests, leaving) as selection:
             if erasures:
-                if not attempt.dry_run:
-                    loose_attachments.add(state, selection.unneeded.keys() | selection.postponed.keys())
                 _erase(attempt, erasures, selection)
             try:
                 selection.free()
             except OSError as error:
                 raise MustWait(f"the attachments cannot be removed yet: {describe(error)}") from error
+        selection.forget_settled()
         if not attempt.dry_run:
-            state.scrub()
+            attempt.steward.state.scrub()
 
 
 def _erasures(attempt: Attempt, found: list[list[TrashEntry]]) -> list[_Erasure]:

@@ -12,7 +12,6 @@ from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.operations.erasing import attachments, traces
 from dsh_steward.worker.queries import copies
 from dsh_steward.worker.requests.deleting import Reclaim
-from dsh_steward.worker.state import loose_attachments
 from dsh_steward.worker.state.results import Result
 from dsh_steward.worker.transaction.attempt import Attempt
 from dsh_steward.worker.transaction.commit import commit_now
@@ -58,16 +57,18 @@ def _erase_leftovers(attempt: Attempt) -> set[str]:
 
 def _free_attachments(attempt: Attempt, leaving: set[str]) -> None:
     store = AttachmentStore(attempt.home.root)
-    digests = stored_attachments.digests(store) | loose_attachments.digests(attempt.steward.state)
-    with attachments.selecting(attempt, digests, leaving) as selection:
-        sizes = [each.bytes for each in selection.free()]
+    with attachments.selecting(attempt, stored_attachments.digests(store), leaving) as selection:
+        # An attempt that was killed did not get to tell of those that it removed.
+        sizes = [each.bytes for each in selection.free()] + [0] * len(selection.already_gone)
     for path in stored_attachments.abandoned_uploads(store):
         sizes.append(os.lstat(path).st_size)
         if not attempt.dry_run:
             durable.remove(Path(path))
-    if sizes:
-        reason = f"{len(sizes)} that no session names, {sum(sizes) / 1e6:.1f} MB"
-        attempt.record([Result(FREED_ID, "attachments.erased", reason=reason)])
+    with attempt.steward.state.transaction():
+        if sizes:
+            reason = f"{len(sizes)} that no session names, {sum(sizes) / 1e6:.1f} MB"
+            attempt.record([Result(FREED_ID, "attachments.erased", reason=reason)])
+        selection.forget_settled()
     if selection.postponed:
         reasons = "; ".join(dict.fromkeys(selection.postponed.values()))
         attempt.reject([(KEPT_ID, Refusal(f"{len(selection.postponed)} kept for now, because {reasons}"))])
