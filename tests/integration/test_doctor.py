@@ -5,6 +5,9 @@ import pytest
 
 from dsh_steward.worker.catalog.verdicts import Verdicts
 from dsh_steward.worker.core.home import Home
+from dsh_steward.worker.operations.doctor import reading
+from dsh_steward.worker.operations.doctor.checkup import Checkup
+from dsh_steward.worker.operations.doctor.survey import Survey
 from tests.support import belongings, damage, homes
 from tests.support.processes import until
 
@@ -137,6 +140,57 @@ def test_a_second_run_reads_only_what_has_changed(home, steward):
     verdicts.save([(forged, stamps[forged], refusal)])
     assert len([each for each in steward.json("doctor", status=1) if each["kind"] == "bad-event"]) == 2
     assert damaged(steward.json("doctor", "--reread", status=1)) == {changed: "bad-event"}
+
+
+def test_many_logs_are_read_by_several_processes_with_the_same_result(home, steward, monkeypatch):
+    sessions = [home.add() for _ in range(5)]
+    damage.edit_rows(home, sessions[3], lose_reply_id)
+    monkeypatch.setattr(reading, "MANY_FILES", 2)
+    assert [(each.session_id, each.kind) for each in Survey(steward.inside).findings] == [
+        (sessions[3], "bad-event")
+    ]
+
+
+def test_the_worker_reaches_verdicts_on_logs_that_have_come_to_rest(home, steward):
+    _, spoilt = home.add(), home.add()
+    damage.edit_rows(home, spoilt, lose_reply_id)
+    steward("list")
+    checkup, verdicts = Checkup(steward.inside), Verdicts(Home(home.root))
+    assert not checkup.advance() and verdicts.stamps() == {}
+    checkup.advance(quiet_ms=0)
+    assert len(verdicts.stamps()) == 2 and "id is missing" in steward.rows()[spoilt]["problem"]
+
+
+def test_a_parent_and_its_subagent_are_mended_from_each_other(home, steward):
+    label = "a secret label \ud83d"
+    descriptor = (
+        "subagent/descriptor",
+        {"version": 3, "mode": "continuable", "provider": "spawn", "label": label},
+    )
+    for name, listed_label in (("disputed", "another"), ("headless", label)):
+        place = {"parentSession": f"{name}-parent", "origin": "subagent", "delegationDepth": 1}
+        home.add(id=name, version=3, createdAt=7, **place)
+        damage.edit_rows(home, name, lambda events: events[-1].update(data=descriptor[1]))
+        listed = {
+            "version": 0,
+            "childId": name,
+            "childCreatedAt": 7,
+            "mode": "continuable",
+            "label": listed_label,
+        }
+        home.add(id=f"{name}-parent", version=3, events=[("subagent/catalog", listed)])
+    header = home.header("headless")
+    home.log("headless").write_bytes(homes.frame(homes.lines(home.events("headless")[:-1])))
+    assert damaged(steward.json("doctor", status=1)) == {
+        "disputed-parent": "bad-event",
+        "headless": "no-header",
+    }
+    assert not any(
+        b"secret" in file.read_bytes() for file in (home.root / "steward/cache").glob("verdicts.db*")
+    )
+    steward("doctor", "--fix")
+    assert steward.json("doctor") == [] and home.header("headless") == header
+    assert {home.events(each)[-1]["data"]["label"] for each in ("disputed-parent", "headless")} == {label}
 
 
 def test_undo_loses_nothing_that_was_said_since_and_never_stops_dsh(home, steward):

@@ -54,6 +54,26 @@ def test_a_sound_log_of_every_kind_of_event_is_left_as_it_is(mended, version):
     assert mended(rows, is_damaged=False) == (rows[1:], "")
 
 
+def test_the_forms_from_before_the_first_release_are_accepted_and_kept(mended):
+    prompt, step = (
+        {"content": [{"type": "text", "text": "yes"}], "source": {"kind": "user"}},
+        {"turn": 1, "step": 1},
+    )
+    events = [
+        ("turn/start", {"turn": 1, "trigger": {"kind": "message"}}),
+        ("step/start", step),
+        *[("user/message", prompt)] * 2,
+        (
+            "assistant/message",
+            step | {"content": prompt["content"], "provenance": {"provider": "p", "model": "m"}},
+        ),
+        ("step/end", step),
+        ("turn/end", {"turn": 1, "reason": {"kind": "error", "step": 1, "message": "down"}}),
+    ]
+    kept, _ = mended([conversation(0)[0], *homes.rows(events, 0, 5)], is_damaged=False)
+    assert json.dumps(kept).count('"yes"') == 3
+
+
 def test_a_plugins_event_is_kept_and_nothing_else_changes(mended):
     rows = conversation()
     rows.append({"type": "plugin/tick", "seq": len(rows) - 1, "time": 5, "data": {"n": 1}})

@@ -28,13 +28,16 @@ class Verdicts:
         return {file: verdict for file, stamp, verdict in rows if stamps[file] == stamp}
 
     def save(self, rows: Iterable[tuple[str, int, bytes]]) -> None:
-        self._database.run_many("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?, NULL)", rows)
+        storable = (row for row in rows if _is_text(row[0]))
+        self._database.run_many("INSERT OR REPLACE INTO verdicts VALUES (?, ?, ?, NULL)", storable)
 
     def set_problems(self, problems: Iterable[tuple[str, int, str | None]]) -> None:
         """Apart from the verdict, since a problem also depends on the home: its presets and its images."""
         stored = self.problems()
         changed = [
-            (problem, file, stamp) for file, stamp, problem in problems if stored.get(stamp) != problem
+            (problem, file, stamp)
+            for file, stamp, problem in problems
+            if stored.get(stamp) != problem and _is_text(file)
         ]
         if changed:
             self._database.run_many("UPDATE verdicts SET problem = ? WHERE file = ? AND stamp = ?", changed)
@@ -45,3 +48,8 @@ class Verdicts:
     def forget(self, files: Iterable[str]) -> None:
         if gone := list(files):
             self._database.run(f"DELETE FROM verdicts WHERE file {IN_LIST}", each(gone))
+
+
+def _is_text(file: str) -> bool:
+    """SQLite takes no name whose bytes are not UTF-8."""
+    return file.encode(errors="ignore").decode() == file

@@ -12,9 +12,14 @@ DEFAULT_PRESET = "standard"
 _ID = re.compile(r"""\bid["']?\s*:\s*["']?([^\s"',}#]+)""")
 
 
+def in_folders(home_root: Path) -> set[str]:
+    """Those that an older dsh reads from a folder each. dsh 0.2.1 no longer does."""
+    return set(durable.listing(home_root / ".agent-presets"))
+
+
 def declared(home_root: Path) -> set[str]:
     """It errs on the side of more: any `id` counts, in a patch file that declares a preset."""
-    names = {*BUILT_IN_PRESETS, *(each.name for each in _children(home_root / ".agent-presets"))}
+    names = set(BUILT_IN_PRESETS)
     for folder in _folders_with_patches(home_root):
         for file in _children(folder):
             if file.suffix in (".yml", ".yaml") and not file.name.startswith("."):

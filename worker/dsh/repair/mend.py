@@ -23,6 +23,8 @@ from dsh_steward.worker.dsh.validation.verdict import Verdict
 from dsh_steward.worker.dsh.validation.views import DESCRIPTOR
 from dsh_steward.worker.dsh.validation.vocabulary import END_OF_SEED
 
+# A value that no rule foresaw must not stop the repair of other sessions.
+_SURPRISES = (AttributeError, LookupError, TypeError, ValueError)
 # What a rebuilt log keeps beside prompts and replies.
 _SETTINGS = (
     *("session/title", "agent-preset/selected", "working-directory/change", "model/selection"),
@@ -83,6 +85,8 @@ class _Pass:
             self._add_what_is_needed()
         except Flaw as flaw:
             raise Damage(flaw.fault, f"it cannot be mended: {flaw}") from None
+        except _SURPRISES as error:
+            raise Damage(Fault.BAD_EVENT, f"it cannot be mended ({type(error).__name__})") from error
         except RecursionError:
             raise Damage(Fault.OVER_LIMIT, "an event is nested too deeply") from None
         first = writing.header_bytes(self._fields, self._name.compressed)

@@ -53,7 +53,10 @@ class Mender:
         if self._version < 2 and type(kind) is str and kind in PACKED:
             return type(row.get("data")) is dict
         if self._version == 0 and type(kind) is str and "data" in row:
-            row |= self._early.released(row)
+            released = self._early.released(row)
+            row |= (
+                {} if kind == "user/message" else released
+            )  # which can hold a goal that only its form keeps
         if not self._is_known(row) and (guessed := messages.type_by_looks(row)):
             row["type"] = guessed
         self._writer.time = row["time"] = row["time"] if is_count(row.get("time")) else self._writer.time

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from dsh_steward.worker.dsh.compose import new_id
 from dsh_steward.worker.dsh.validation.flaw import Row
 from dsh_steward.worker.dsh.validation.shapes import is_count, member
 
 _RENAMED = {f"compact/{name}": f"compaction/{name}" for name in ("start", "summary", "end", "prune")}
-_ANY_ID = "given by the upgrade"
 
 
 class EarlyForms:
@@ -30,7 +30,7 @@ class EarlyForms:
 
     def _with_compaction_id(self, kind: str, data: Row) -> Row:
         if kind == "compaction/start":
-            self._compaction_id = data.get("compactionId", _ANY_ID)
+            self._compaction_id = data.get("compactionId", new_id())
         owner = {"compactionId": self._compaction_id} if self._compaction_id else {}
         if kind in ("compaction/end", "session/end-seed"):
             self._compaction_id = None
@@ -73,7 +73,7 @@ def _retry(data: Row) -> Row:
 
 def _user_message(data: Row) -> Row:
     if "id" not in data and "role" not in data:
-        data = data | {"id": _ANY_ID, "role": "user"}
+        data = data | {"id": new_id(), "role": "user"}
     if member(data.get("source"), "kind") == "goal" and "change" in data["source"]:
         return data | {"source": {"kind": "plugin", "plugin": "goal"}}
     return data
@@ -83,7 +83,7 @@ def _assistant_message(data: Row) -> Row:
     if "message" in data or "content" not in data or type(data.get("provenance")) is not dict:
         return data
     source = data["provenance"] | {"kind": "model"}
-    message = {"id": _ANY_ID, "role": "assistant", "content": data["content"], "source": source}
+    message = {"id": new_id(), "role": "assistant", "content": data["content"], "source": source}
     return _without(data, "content", "provenance") | {"message": message}
 
 
@@ -97,7 +97,7 @@ def _tool_result(data: Row) -> Row:
         "content": data["content"],
         "isError": data["isError"],
     }
-    message = {"id": _ANY_ID, "role": "user", "content": [block], "source": {"kind": "tool", "callId": call}}
+    message = {"id": new_id(), "role": "user", "content": [block], "source": {"kind": "tool", "callId": call}}
     return _without(data, "callId", "content", "isError") | {"message": message}
 
 

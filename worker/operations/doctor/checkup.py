@@ -14,7 +14,8 @@ from dsh_steward.worker.steward import Steward
 
 BATCH_LOGS = 50
 BATCH_BYTES = 2 << 20
-QUIET_MS = 60_000  # a log that dsh is writing would be read again and again
+# For each MiB of a log, which would otherwise be read again after every turn.
+QUIET_MS = 60_000
 
 
 class Checkup:
@@ -33,7 +34,7 @@ class Checkup:
             file = self._waiting.pop()
             with suppress(OSError):  # the catalog reports such a session
                 stat = os.stat(file)
-                if abs(now_ms() - stat.st_mtime_ns // 10**6) >= quiet_ms:
+                if abs(now_ms() - stat.st_mtime_ns // 10**6) >= quiet_ms * max(1, stat.st_size >> 20):
                     files[file] = stat
         if files:
             diagnosis = Diagnosis(self._steward, self._steward.catalog.log_names())
@@ -47,6 +48,10 @@ class Checkup:
         judged, root = self._verdicts.stamps(), self._steward.home.sessions
         sessions = sorted(self._steward.catalog.sessions(), key=lambda each: each.last_active or 0)
         stamps = {f"{root}/{each.folder}/{each.log}": each.stamp for each in sessions if each.log}
+        folders = {f"{root}/{each.folder}" for each in sessions}
+        self._verdicts.forget(
+            file for file in judged if file.startswith(f"{root}/") and os.path.dirname(file) not in folders
+        )
         return [file for file, stamp in stamps.items() if judged.get(file) != stamp]
 
 

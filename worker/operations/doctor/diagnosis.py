@@ -20,7 +20,7 @@ class Diagnosis:
 
     def __init__(self, steward: Steward, log_names: Iterable[str], *, is_upgrading: bool = False) -> None:
         self._steward = steward
-        self._has_newer_logs = any(name and name.version for name in map(paths.parse_log_name, log_names))
+        self._log_names = list(log_names)
         self._is_upgrading = is_upgrading
         self._attachments = AttachmentStore(steward.home.root)
 
@@ -28,13 +28,18 @@ class Diagnosis:
     def is_upgraded(self) -> bool:
         """Whether anything shows that a dsh newer than 0.1.1 uses this home."""
         home = self._steward.home
-        if self._is_upgrading or self._has_newer_logs or projections.was_imported(home.storages):
+        if self._newest_version or projections.was_imported(home.storages):
             return True
         profiles = durable.listing(home.root / "profiles")
-        if profiles and "node_modules" not in profiles:  # 0.1.1 makes that folder at every start
-            return True
-        written = (paths.parse_log_name(bridge.greeting.log_name or "") for bridge in self._bridges)
-        return any(name and name.version for name in written)
+        return bool(profiles) and "node_modules" not in profiles  # 0.1.1 makes that folder at every start
+
+    @cached_property
+    def _newest_version(self) -> int:
+        """Of the logs that are here, or that a running dsh writes."""
+        if self._is_upgrading:
+            return paths.NEWEST_VERSION
+        names = [*self._log_names, *(bridge.greeting.log_name or "" for bridge in self._bridges)]
+        return max((name.version for name in map(paths.parse_log_name, names) if name), default=0)
 
     def causes(self, examined: Examined) -> Causes:
         """What is wrong behind the header, the worst first."""
@@ -68,16 +73,18 @@ class Diagnosis:
     def _is_lost(self, image_id: str) -> bool:
         image = attachments.of_part({"type": "image", "attachment": {"attachmentId": image_id}})
         try:
-            return image is None or self._attachments.size(image) is None
+            return image is None or not self._attachments.size(image)
         except OSError:
             return False  # an error while looking proves nothing
 
     @cached_property
     def _presets(self) -> set[str] | None:
         """Those of a running dsh, and those of the other profiles. None if that cannot be told."""
+        root = self._steward.home.root
         try:
             offered = (name for bridge in self._bridges for name in bridge.presets() or ())
-            return presets.declared(self._steward.home.root).union(offered)
+            older = presets.in_folders(root) if self._newest_version < paths.NEWEST_VERSION else ()
+            return presets.declared(root).union(offered, older)
         except (OSError, StewardError):
             return None
 

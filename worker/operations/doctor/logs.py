@@ -1,12 +1,14 @@
 """Reads one log in full, looking past the faults of its header that can be mended."""
 
 import os
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dsh_steward.worker.catalog.catalog import Progress
 from dsh_steward.worker.catalog.verdicts import Verdicts
@@ -17,6 +19,7 @@ from dsh_steward.worker.dsh.header import Header
 from dsh_steward.worker.dsh.log import Log
 from dsh_steward.worker.dsh.paths import LogName, parse_log_name
 from dsh_steward.worker.dsh.validation.check import check_body, check_lines
+from dsh_steward.worker.dsh.validation.references import Child
 from dsh_steward.worker.dsh.validation.verdict import Verdict
 from dsh_steward.worker.operations.doctor.reading import Reading
 
@@ -37,12 +40,34 @@ class Examined(Struct, array_like=True):
 def examine_all(
     verdicts: Verdicts, files: Mapping[str, os.stat_result], progress: Progress | None = None
 ) -> dict[str, Examined]:
-    return Reading(verdicts, examine, Examined, lambda found: found.is_lasting).of(files, progress)
+    return Reading(verdicts, _examine_to_remember, Examined, lambda found: found.is_lasting).of(
+        files, progress
+    )
 
 
 def recalled(verdicts: Verdicts, path: str, stamp: int) -> Examined | None:
     blob = verdicts.recall({path: stamp}).get(path)
     return msgspec.msgpack.decode(blob, type=Examined) if blob else None
+
+
+def _examine_to_remember(path: str) -> Examined:
+    """A subagent's label comes from the conversation, and must not outlive it."""
+    found = examine(path)
+    if verdict := found.verdict:
+        verdict.children = {_printable(key): _unlabelled(child) for key, child in verdict.children.items()}
+        verdict.as_child = verdict.as_child and _unlabelled(verdict.as_child)
+        verdict.preset = verdict.preset and _printable(verdict.preset)
+        verdict.images = list(map(_printable, verdict.images))
+    found.faults = {kind: _printable(cause) for kind, cause in found.faults.items()}
+    return found
+
+
+def _unlabelled(child: Child) -> Child:
+    return replace(child, label=f"{zlib.crc32(ascii(child.label).encode()):x}")
+
+
+def _printable(text: str) -> str:
+    return text.encode(errors="replace").decode()
 
 
 def examine(path: str) -> Examined:

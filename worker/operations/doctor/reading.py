@@ -47,7 +47,8 @@ class Reading(Generic[T]):
         with if_storable():
             found = {file: self._decode(blob) for file, blob in self._verdicts.recall(stamps).items()}
         unread = [file for file in files if file not in found]
-        is_large = len(unread) >= MANY_FILES or sum(files[file].st_size for file in unread) >= MANY_BYTES
+        sizes = [files[file].st_size for file in unread]
+        is_large = len(sizes) >= MANY_FILES or sum(sizes) - max(sizes, default=0) >= MANY_BYTES
         size = max(1, min(BATCH_FILES, len(unread) // (4 * MAX_PROCESSES))) if is_large else BATCH_FILES
         batches = [unread[start : start + size] for start in range(0, len(unread), size)]
         if progress and unread:
@@ -59,9 +60,7 @@ class Reading(Generic[T]):
             found |= {file: self._decode(blob) for file, blob in read.items()}
             with if_storable():
                 self._verdicts.save(
-                    (file, stamps[file], blob)
-                    for file, blob in read.items()
-                    if file.isprintable() and self._is_lasting(found[file])
+                    (file, stamps[file], blob) for file, blob in read.items() if self._is_lasting(found[file])
                 )
             if progress:
                 progress(len(found), len(files))

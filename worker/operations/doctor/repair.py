@@ -36,9 +36,12 @@ def repair(attempt: Attempt, request: Repair) -> None:
         is_registry_sound = sidebar.mend_registry(attempt, survey, shelf)
         try:
             attempt.require_route()
-        except (MustWait, Refusal):
-            if request.ids or any(sessions.worst(survey.copies[each]) == "damage" for each in later):
-                raise
+        except (MustWait, Refusal) as obstacle:
+            is_asked_for = request.ids and (later or survey.storages.findings)
+            if is_asked_for or any(sessions.worst(survey.copies[each]) == "damage" for each in later):
+                raise type(obstacle)(
+                    f"dsh must be told of the other repairs, or stopped: {obstacle}"
+                ) from None
             return  # what is left are notices, which are not worth a wait
         if not is_registry_sound:
             attempt.reject((each, Refusal("dsh's registry must be mended first")) for each in later)

@@ -98,8 +98,10 @@ def _copied(stored: StoredLog, fields: Fields, name: LogName) -> Iterator[bytes]
 
 def _mended(survey: Survey, copy: Copy, stored: StoredLog, fields: Fields) -> tuple[list[bytes], str]:
     """What a log lacks in the home shows only once all of it can be read, so that may take a second pass."""
-    diagnosis, (_, as_child) = survey.diagnosis, survey.parents.get(copy.id, (None, None))
-    needs = Needs(diagnosis.is_upgraded, children=survey.children_of(copy), as_child=as_child)
+    diagnosis, kin = survey.diagnosis, survey.kin
+    needs = Needs(
+        diagnosis.is_upgraded, children=kin.as_children_say(copy), as_child=kin.as_parent_says(copy.id)
+    )
     with Log(stored.path) as log:
         mended = mend(log, fields, survey.compressed, needs)
         preset = DEFAULT_PRESET if diagnosis.lacks_preset(mended.verdict.preset) else None
@@ -125,8 +127,9 @@ def _header_for(survey: Survey, copy: Copy, stored: StoredLog) -> Fields:
 def _header_by_place(survey: Survey, copy: Copy, stored: StoredLog, log: Log) -> Fields:
     known: Fields = {"id": copy.named_id, "createdAt": log.stat.st_mtime_ns // 10**6}
     fields = known | heading.remains_of(log).fields
-    if listed := survey.parents.get(copy.id):
-        fields |= {"origin": "subagent", "parentSession": listed[0], "createdAt": listed[1].created_at}
+    if (parent := survey.kin.parent_of(copy.id)) and parent.verdict:
+        fields |= {"origin": "subagent", "parentSession": parent.id}
+        fields["createdAt"] = parent.verdict.children[copy.id].created_at
     for other in copy.logs:
         if other.examined.header:
             fields |= msgspec.to_builtins(other.examined.header)

@@ -41,10 +41,7 @@ def repair(attempt: Attempt, survey: Survey, ids: list[str], shelf: Path, *, tel
         attempt.reject(
             (each, Refusal("its project folder is a link; repair all sessions")) for each in linked
         )
-    # What has no header goes first, in case it stands where another belongs.
-    others = sorted(
-        set(ids) - set(linked), key=lambda each: (survey.copies[each][0].header is not None, each)
-    )
+    others = sorted(set(ids) - set(linked))
     units = [
         unit
         for batch in families.in_batches(others)

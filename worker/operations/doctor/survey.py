@@ -1,25 +1,22 @@
 """Looks at a home and changes nothing of dsh's. It reads each log that it has no verdict on."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from functools import cached_property
 
 from dsh_steward.worker.catalog.catalog import Progress
 from dsh_steward.worker.catalog.reading import is_placed
 from dsh_steward.worker.catalog.scan import stamp_of
 from dsh_steward.worker.catalog.verdicts import Verdicts
-from dsh_steward.worker.core import durable
 from dsh_steward.worker.core.errors import Refusal, describe
-from dsh_steward.worker.dsh import paths
+from dsh_steward.worker.dsh import layers, paths
 from dsh_steward.worker.dsh.damage import BODY_FAULTS, Fault
-from dsh_steward.worker.dsh.validation.references import Child
 from dsh_steward.worker.host import processes
 from dsh_steward.worker.operations.doctor import logs
 from dsh_steward.worker.operations.doctor.copies import Copy, Walk
 from dsh_steward.worker.operations.doctor.diagnosis import Diagnosis
 from dsh_steward.worker.operations.doctor.findings import Finding, Kind, finding, first_damage
+from dsh_steward.worker.operations.doctor.kin import Kin
 from dsh_steward.worker.operations.doctor.logs import Examined
 from dsh_steward.worker.operations.doctor.reading import if_storable
 from dsh_steward.worker.operations.doctor.storages import Storages
@@ -27,7 +24,6 @@ from dsh_steward.worker.queries import naming
 from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.transaction import unfinished
 
-_PLAIN_SETTING = re.compile(rb"^[^#\n]*\bcompression['\"]?\s*:\s*['\"]?none\b", re.MULTILINE)
 # What `list` shows from here. The catalog sees for itself what is wrong with a header or a place.
 _LISTED = {*BODY_FAULTS, Kind.ZERO_TAIL, Kind.MISSING_PRESET, Kind.MISSING_ATTACHMENT}
 _SEVERITIES = ("fatal", "damage", "notice")
@@ -57,6 +53,7 @@ class Survey:
         self.named = {name: [name] if name in ids else naming.matching(name, ids) for name in names}
         self.copies: dict[str, list[Copy]] = {}  # those that it reports on, by id
         self._read: defaultdict[str, list[Copy]] = defaultdict(list)
+        self.kin = Kin(self._read)
         self._examine_all(progress)
         for copies in self.copies.values():
             self._check(copies)
@@ -79,29 +76,6 @@ class Survey:
         for name, ids in self.named.items():
             if len(ids) != 1:
                 yield name, Refusal(f"{name!r} begins the id of {len(ids) or 'no'} sessions")
-
-    def children_of(self, copy: Copy) -> dict[str, Child]:
-        """What the subagents that a session lists say of themselves."""
-        listed = copy.verdict.children if copy.verdict else {}
-        return {
-            child.id: child.verdict.as_child
-            for child_id in listed
-            for child in self._read.get(child_id, ())
-            if child.header
-            and child.header.parent_session == copy.id
-            and child.verdict
-            and child.verdict.as_child
-        }
-
-    @cached_property
-    def parents(self) -> dict[str, tuple[str, Child]]:
-        """For each subagent, the session that lists it and what that says of it."""
-        return {
-            child_id: (copy.id, child)
-            for copies in self._read.values()
-            for copy in copies
-            for child_id, child in (copy.verdict.children.items() if copy.verdict else ())
-        }
 
     def neighbours_of(self, copy: Copy) -> Iterator[Examined]:
         """The other logs of its project folder, each read when it is asked for."""
@@ -139,7 +113,10 @@ class Survey:
         for copy in copies:
             self._check_place(copy)
             self._check_logs(copy)
-            self._check_children(copy)
+            if copy.verdict and not copy.verdict.problem and (disputed := self.kin.disputed_children(copy)):
+                copy.note(
+                    Fault.BAD_EVENT, f"its subagent/catalog event disagrees with the log of {disputed[0].id}"
+                )
         for copy in stored if len(stored) > 1 else ():
             other = next(each.folder for each in stored if each is not copy)
             copy.note(Kind.DOUBLED, f"the same id is also stored at {other}")
@@ -169,31 +146,10 @@ class Survey:
             if log.name and log.name.compressed != self.compressed:
                 copy.note(Kind.MIXED_ENCODING, "plain and compressed logs are mixed", log.path)
 
-    def _check_children(self, copy: Copy) -> None:
-        """An upgrade holds a parent's list of subagents against their own logs."""
-        if (
-            copy.header
-            and copy.header.version < paths.NEWEST_VERSION
-            and copy.verdict
-            and not copy.verdict.problem
-        ):
-            for child_id, child in self.children_of(copy).items():
-                listed = copy.verdict.children[child_id]
-                if listed.created_at != child.created_at or (child.mode and listed != child):
-                    copy.note(
-                        Fault.BAD_EVENT, f"its subagent/catalog event disagrees with the log of {child_id}"
-                    )
-                    return
-
     def _is_compressed(self, encodings: set[bool]) -> bool:
         if len(encodings) == 1:
             return encodings.pop()
-        profiles = self._home.root / "profiles"
-        layers = [
-            self._home.patch_file,
-            *(profiles / name / "cordis.patch.yml" for name in durable.listing(profiles)),
-        ]
-        return not any(_PLAIN_SETTING.search(layer.read_bytes()) for layer in layers if durable.exists(layer))
+        return "none" not in layers.values(self._home.root, "session-persistence-jsonl", "compression")
 
     def _check_home(self) -> None:
         copies = [copy for copies in self.copies.values() for copy in copies]
@@ -229,7 +185,6 @@ class Survey:
                 first_damage({each.kind: each.cause for each in findings if each.kind in _LISTED}),
             )
             for log, findings in newest
-            if log.path.isprintable()
         )
         if not self.named and not self.walk.errors:
             present = {
