@@ -332,6 +332,9 @@ def test_what_is_no_bundle_or_past_a_limit_is_refused(old, new, monkeypatch):
     file = bundle(old)
     monkeypatch.setattr("dsh_steward.worker.operations.receiving.unpacking.FREE_TEXT_BYTES", 1 << 20)
     assert "expands to over 1000 times" in new.refusal("import", file=file)
+    with monkeypatch.context() as patch:
+        patch.setattr("dsh_steward.worker.operations.bundles.reading.MAX_DIRECTORY_BYTES", 100)
+        assert "directory is over the limit" in new.refusal("import", file=file)
     repack(file, dict, method=zipfile.ZIP_BZIP2)
     assert "another method" in new.refusal("import", file=file)
     file.write_bytes(file.read_bytes()[:-30])

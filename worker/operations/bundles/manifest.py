@@ -6,21 +6,21 @@ import msgspec
 from msgspec import Meta, Struct
 
 from dsh_steward.worker.core.errors import Refusal
-from dsh_steward.worker.dsh.header import Fields
 from dsh_steward.worker.dsh.log import Bookmark
 from dsh_steward.worker.operations.receiving.contents import Title
 
 NAME = "manifest.json"
 FORMAT = "dsh-steward-bundle"
 VERSION = 1
-MAX_BYTES = 128 << 20
+MAX_BYTES = 64 << 20
+MAX_ENTRIES = 250_000
 
 Size = Annotated[int, Meta(ge=0, lt=2**53)]
 
 
 class StoredLog(Struct, omit_defaults=True):
     id: str
-    header: Fields
+    header: dict[str, str | int | bool]
     compressed: bool
     entry: str | None = None  # its name in the ZIP; None in an addition to which it adds nothing
     sha256: str = ""  # of the entry

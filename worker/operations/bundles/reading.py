@@ -1,6 +1,7 @@
 """Reads a ZIP file that anyone may have made. No name in it is ever used as a path."""
 
 import hashlib
+import io
 import os
 import stat
 import zipfile
@@ -13,7 +14,7 @@ from dsh_steward.worker.dsh.log import COPY_BYTES
 from dsh_steward.worker.operations.bundles import manifest
 from dsh_steward.worker.operations.bundles.manifest import Manifest, StoredLog
 
-MAX_ENTRIES = 500_000
+MAX_DIRECTORY_BYTES = 48 << 20  # room for as many entries as a bundle may have
 # Unpacked, the entries may take this much, and this many times the file's size on top.
 FREE_BYTES = 256 << 20
 MAX_EXPANSION = 200
@@ -21,6 +22,14 @@ MAX_EXPANSION = 200
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # the others cannot be read in bounded memory
 _ENCRYPTED = 0x1
 _FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OverflowError)
+
+
+class _File(io.BufferedReader):
+    def read(self, size: int | None = -1) -> bytes:
+        """`zipfile` reads the whole directory in one call, and then builds an object for each entry."""
+        if size and size > MAX_DIRECTORY_BYTES:
+            raise Refusal(f"the ZIP file's directory is over the limit of {MAX_DIRECTORY_BYTES >> 20} MiB")
+        return super().read(size)
 
 
 @contextmanager
@@ -31,7 +40,7 @@ def opened(path: str, free_bytes: int = FREE_BYTES) -> Iterator["Archive"]:
         found = os.fstat(descriptor)
         if not stat.S_ISREG(found.st_mode):
             raise Refusal(f"{path} is not a file; give the ZIP file itself")
-        file = held.enter_context(open(descriptor, "rb", closefd=False))
+        file = held.enter_context(_File(io.FileIO(descriptor, closefd=False)))
         try:
             packed = held.enter_context(zipfile.ZipFile(file))
         except _FAULTS:
@@ -44,8 +53,8 @@ class Archive:
         self.path = path
         self._packed = packed
         entries = [entry for entry in packed.infolist() if not entry.is_dir()]
-        if len(entries) > MAX_ENTRIES:
-            raise Refusal(f"{path} has over {MAX_ENTRIES:,} entries, which is the limit")
+        if len(entries) > manifest.MAX_ENTRIES:
+            raise Refusal(f"{path} has over {manifest.MAX_ENTRIES:,} entries, which is the limit")
         if sum(entry.file_size for entry in entries) > max_bytes:
             raise Refusal(f"{path} unpacks to over {MAX_EXPANSION} times its size, which is the limit")
         if any(entry.flag_bits & _ENCRYPTED or entry.compress_type not in _METHODS for entry in entries):

@@ -30,7 +30,7 @@ def bundle(file: BinaryIO, job: str) -> Iterator["Writer"]:
         yield writer
         found = Manifest(manifest.FORMAT, manifest.VERSION, now_ms(), job, writer.conversations)
         text = msgspec.json.encode(found)
-        if len(text) > manifest.MAX_BYTES:
+        if len(text) > manifest.MAX_BYTES or len(packed.filelist) >= manifest.MAX_ENTRIES:
             raise Refusal("these are too many sessions for one bundle; export them workspace by workspace")
         writer.add(manifest.NAME, [text], len(text), compressed=False)
 
@@ -70,7 +70,7 @@ class Writer:
 
     def add_log(self, log: StoredLog, start: bytes, body: Iterable[bytes], size: int) -> None:
         """With its header as `start`, the entry is a log that any tool can read."""
-        log.entry = f"sessions/{paths.escape(log.id)}/{LogName(log.header['version'], log.compressed)}"
+        log.entry = f"sessions/{paths.escape(log.id)}/{LogName(int(log.header['version']), log.compressed)}"
         log.header_bytes = len(start)
         log.sha256 = self.add(log.entry, chain([start], body), size)
 

@@ -35,7 +35,6 @@ class Incoming:
         self._stamps: dict[str, int] = {}  # of the unseen files, by id
         self._older_stamps: dict[str, int] = {}
         self._held: set[str] = set()
-        self._waiting_for: str | None = None
 
     def run(self) -> str | None:
         """Returns what a conversation that could not be updated yet is waiting for."""
@@ -64,7 +63,7 @@ class Incoming:
             marks.apply()
             mirror.save()
         mirror.save()
-        return self._waiting_for
+        return next(iter(mirror.waiting.values()), None)
 
     def _is_due(self, session_id: str, files: Files) -> bool:
         pairing = self._mirror.pairing(session_id)
@@ -165,7 +164,7 @@ class Incoming:
         try:
             yield
         except MustWait as wait:
-            self._waiting_for = str(wait)
+            self._mirror.waiting[session_id] = str(wait)
         except (Refusal, OSError) as error:
             pairing = self._mirror.edit(session_id)
             pairing.not_imported = self._mirror.report_held(session_id, error, pairing.not_imported)

@@ -25,6 +25,7 @@ class Mirror:
         self.is_automatic = is_automatic
         self.files = layout.scan(root)
         self.pairings = projects.load(attempt.steward.state, str(root))
+        self.waiting: dict[str, str] = {}  # what each import that cannot be made yet waits for, by id
         self._only = only
         self._edited: set[str] = set()
 

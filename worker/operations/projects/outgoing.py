@@ -62,8 +62,8 @@ def audit_interrupted(mirror: Mirror) -> None:
     """An addition that got its name just before a kill. It is then read like any other."""
     results = []
     for session_id, pairing in mirror.pairings.items():
-        if pairing.writing:
-            files = mirror.files.get(session_id)
+        files = mirror.files.get(session_id)
+        if pairing.writing and not (files and files.problem):
             if addition := files and files.additions.get(pairing.writing):
                 results.append(Result(session_id, EVENT, after=addition.folder))
             mirror.edit(session_id).writing = None
@@ -109,6 +109,8 @@ class Outgoing:
             mirror.is_automatic or not pairing.not_exported
         ):
             return False
+        if not pairing.last and (pairing.not_imported or session_id in mirror.waiting):
+            return False  # the files that could not be taken in may hold all of it already
         cwd = conversation.root.session.cwd or ""
         if not pairing.last and not pairing.chosen and layout.is_in_worktree(mirror.root, cwd):
             mirror.edit(session_id).chosen = False  # it is another branch's, also once the worktree is gone
