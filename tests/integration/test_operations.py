@@ -172,3 +172,22 @@ def test_the_systemd_unit_and_the_launchd_agent_are_valid_and_start_the_service(
     agent = plistlib.loads((PROJECT / "deploy/dsh-steward.plist").read_bytes())
     assert shlex.split(agent["ProgramArguments"][-1])[2:3] == words
     assert stop(steward.serve(*words)) == 0
+
+
+def test_the_documented_acl_is_enough_and_a_narrower_one_fails_the_status(home, steward, redis_server):
+    session, namespace = home.add(), steward.inside.namespace
+    for user, keys in (("narrow", f"~{namespace}:*"), ("steward", f"~{namespace}*")):
+        redis_server.client.execute_command("ACL", "SETUSER", user, "on", ">secret", "+@all", keys)
+    url = redis_server.url.replace("//", "//{}:secret@")
+    assert (
+        f"~{namespace}*"
+        in steward("status", "--check", "redis", "--redis-url", url.format("narrow"), status=1).stdout
+    )
+    steward("archive", session, "--redis-url", url.format("steward"))
+
+
+def test_a_users_own_worker_module_is_never_run(home, steward, tmp_path):
+    (tmp_path / "worker.py").write_text("raise SystemExit('the wrong worker')")
+    session = home.add()
+    job = steward("archive", session, "--no-wait", cwd=tmp_path, env={"PYTHONPATH": "."}).stdout.strip()
+    until(lambda: steward.job(job)["state"] == "done")

@@ -1,12 +1,12 @@
 import fcntl
 import os
-import shutil
-import time
+import subprocess
 
 import psutil
 
 from tests.support import damage, homes
-from tests.support.processes import stop, until
+from tests.support.jobs import come_to_rest
+from tests.support.processes import program, stop, until
 
 
 def swept(steward, *words):
@@ -39,7 +39,7 @@ def test_a_misspelt_workspace_in_the_settings_stops_the_sweep(home, steward):
     assert "alhpa" in steward.error("sweep") and home.archived() == set()
 
 
-def test_who_holds_a_seat_and_who_is_left_alone(home, steward):
+def test_who_holds_a_place_and_who_is_left_alone(home, steward):
     pinned, scheduled, leased, oldest, newer, _ = (home.add(days=days) for days in (90, 80, 70, 60, 50, 1))
     home.add(days=99, prompts=[])
     home.attach(home.project("alpha"), [home.add_child(newer, days=99)])
@@ -60,18 +60,23 @@ def test_sessions_are_ranked_by_their_last_prompt_and_never_by_file_time(home, s
     assert list(swept(steward, "--max-sessions", 1)) == [copied]
 
 
-def test_being_restored_here_or_in_dsh_or_moved_in_counts_as_activity(home, steward):
-    here, in_dsh, *recent = (home.add(days=days) for days in (90, 80, 3, 2, 1))
+def test_a_restored_or_moved_session_is_spared_for_a_time_and_pushes_no_other_out(home, steward):
+    here, in_dsh, oldest, *_ = (home.add(days=days) for days in (90, 80, 3, 2, 1))
     moved = home.add("beta", days=99)
     assert set(swept(steward, "--max-sessions", 3)) == {here, in_dsh}
-    steward("restore", here)
+    steward("restore", here), steward("move", moved, "--to", "alpha")
     home.mark(archived=[])
-    steward("move", moved, "--to", "alpha")
-    assert (
-        set(swept(steward, "--max-sessions", 3, "--dry-run"))
-        == set(swept(steward, "--max-sessions", 3))
-        == set(recent)
-    )
+    preview = steward.json("sweep", "--max-sessions", 3, "--dry-run")
+    assert (preview["results"], [each["id"] for each in preview["next"]]) == ([], [oldest])
+    assert swept(steward, "--max-sessions", 3) == {}
+    home.configure("spare_days = 0.0000001")
+    assert set(swept(steward, "--max-sessions", 3)) == {here, in_dsh, moved}
+
+
+def test_one_workspace_can_be_swept_alone(home, steward):
+    old = {name: home.add(name, days=2) for name in ("alpha", "beta")}
+    home.add("alpha"), home.add("beta")
+    assert list(swept(steward, "--max-sessions", 1, "--workspace", "beta")) == [old["beta"]]
 
 
 def test_the_idle_rule_applies_only_when_it_is_set(home, steward):
@@ -80,14 +85,17 @@ def test_the_idle_rule_applies_only_when_it_is_set(home, steward):
     assert swept(steward, "--idle-days", 10) == {idle: "idle"}
 
 
-def test_nothing_is_archived_unless_it_is_turned_on(home, steward):
-    for _ in range(32):
-        home.add(days=400)
-    steward.serve("run")
-    created = home.add(days=0)
-    until(lambda: steward.audit("--session", created))
-    time.sleep(0.5)
+def test_creations_while_the_rule_is_off_archive_nothing_then_or_later(home, steward):
+    old = [home.add(days=400) for _ in range(3)]
+    run = steward.serve("run", "--max-sessions", 1)
+    come_to_rest(steward, home.add(days=0))
+    stop(run)
+    meanwhile = home.add(days=0.1)
+    steward.serve("run", "--auto-archive", "--max-sessions", 1)
+    come_to_rest(steward, meanwhile)
     assert home.archived() == set() and steward.json("jobs", "list", "--all") == []
+    home.add(days=0)
+    until(lambda: home.archived() >= set(old))
 
 
 def test_a_start_and_a_move_are_not_creations_but_one_made_meanwhile_is(home, steward):
@@ -95,14 +103,45 @@ def test_a_start_and_a_move_are_not_creations_but_one_made_meanwhile_is(home, st
     words = ("run", "--auto-archive", "--max-sessions", 2)
     run = steward.serve(*words)
     steward("move", old[3], "--to", home.project("beta"))
-    time.sleep(0.5)
-    assert home.archived() == set() and steward.audit("--event", "session.created") == []
+    elsewhere = home.add("gamma", days=0)  # its hint follows the move's, and it sweeps its own workspace
+    come_to_rest(steward, elsewhere)
+    assert home.archived() == set()
+    assert [each["session_id"] for each in steward.audit("--event", "session.created")] == [elsewhere]
     stop(run)
 
     home.add(days=0.1)
     steward("list"), steward("archive", old[3])  # other commands must not use the creation up
     steward.serve(*words)
     until(lambda: home.archived() == {old[0], old[1], old[3]})
+
+
+def test_status_shows_the_rules_the_last_sweep_and_what_stops_sweeps(home, steward):
+    old, gone = home.add(days=9), home.base / "gone"
+    gone.mkdir()
+    steward.serve("run", "--max-sessions", 1)
+    home.configure(f'auto_archive = true\n[workspaces."{gone}"]\nexclude = true')
+    come_to_rest(steward, home.add(days=0))
+    until(lambda: steward.json("status")["rules"]["auto_archive"])
+    text = steward("status").stdout
+    assert "auto-archive is on, 1 a workspace" in text and "1 archived" in text and home.archived() == {old}
+    gone.rmdir()
+    assert f"no workspace at {gone}" in steward.json("status")["obstacles"][0]
+
+
+def test_a_sweep_that_waits_keeps_the_worker_calm_through_more_creations(home, steward):
+    old = home.add(days=9)
+    with subprocess.Popen(["dsh"], executable=program("cat"), stdin=subprocess.PIPE, env=steward.environment):
+        steward.serve("run", "--auto-archive", "--max-sessions", 1, "--no-bridge")
+        home.add(days=0.2)
+        until(lambda: steward.json("status")["waiting"])
+        second = home.add(days=0.1)
+        until(lambda: steward.audit("--session", second))
+        before = steward.redis().info()
+        until(
+            lambda: steward.redis().info()["uptime_in_seconds"] > before["uptime_in_seconds"] + 1, pause=0.2
+        )
+        assert steward.redis().info()["total_commands_processed"] - before["total_commands_processed"] < 1000
+    until(lambda: len(home.archived()) == 2 and old in home.archived())
 
 
 def test_a_burst_runs_few_sweeps_and_misses_none(home, steward):
@@ -118,7 +157,6 @@ def test_a_burst_runs_few_sweeps_and_misses_none(home, steward):
 def test_the_first_use_of_a_blank_session_sweeps_as_a_creation_does(home, steward):
     old, blank = home.add(days=9), home.add(prompts=[], days=5)
     steward.serve("run", "--auto-archive", "--max-sessions", 1)
-    time.sleep(0.3)
     home.append(blank, homes.turn(1, "first words"))
     until(lambda: home.archived() == {old})
 
@@ -136,13 +174,12 @@ def test_a_watcher_whose_observer_is_killed_starts_another(home, steward):
     assert until(lambda: steward.audit("--session", created))[0]["event"] == "session.created"
 
 
-def test_the_scan_finds_what_the_watcher_cannot_see(home, steward):
-    old = home.add(days=9)
-    steward.serve("run", "--auto-archive", "--max-sessions", 1, env={"DSH_STEWARD_SCAN_SECONDS": "1"})
-    unseen = home.sessions / ".steward" / "not-watched"
-    elsewhere = homes.ScratchHome(home.base / "elsewhere")
-    session = elsewhere.add(cwd=home.project("alpha"), attach=False)
-    shutil.copytree(elsewhere.folder(session), unseen)
-    home.attach(home.project("alpha"), [session])
-    unseen.rename(home.folder(old).with_name(session))
-    until(lambda: home.archived() == {old})
+def test_the_scan_alone_finds_a_creation_and_the_first_use_of_a_blank_session(home, steward):
+    old, blank = {name: home.add(name, days=9) for name in ("alpha", "beta")}, home.add("beta", prompts=[])
+    run = steward.serve("run", "--auto-archive", "--max-sessions", 1, env={"DSH_STEWARD_SCAN_SECONDS": "0.5"})
+    (observer,) = (each for each in psutil.Process(run.pid).children() if "observer" in each.cmdline()[-1])
+    observer.suspend()
+    home.add("alpha", days=0.1)
+    home.append(blank, homes.turn(1, "first words"))
+    steward("list")  # which brings the catalog up to date, and must not hide the change
+    until(lambda: home.archived() == set(old.values()))

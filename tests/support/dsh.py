@@ -17,7 +17,7 @@ class DshError(Exception):
 
 
 class Dsh:
-    def __init__(self, home, model, plugins=()):
+    def __init__(self, home, model, plugins=(), patch=(), environment=None):
         self.home = home
         self.model = model
         self.approval = home.base / "approval"  # write dsh's outcome here, such as "allowed-once"
@@ -29,18 +29,27 @@ class Dsh:
             "config": {"file": str(self.approval)},
         }
         # With no model-written titles, each turn is one request.
-        self._patch = [{"id": "session-title-llm", "disabled": True}, {"insert": [approver, *plugins]}]
+        self._patch = [
+            {"id": "session-title-llm", "disabled": True},
+            {"insert": [approver, *plugins]},
+            *patch,
+        ]
+        self._environment = environment or {}
 
     def start(self):
         patch = self.home.base / "test-patch.yml"
         patch.write_text(json.dumps(self._patch))
-        environment = clean_environment() | {
-            "DSH_HOME": str(self.home.root),
-            "DSH_TELEMETRY_DISABLED": "1",
-            "DEEPSEEK_API_KEY": "none",
-            "DEEPSEEK_BASE_URL": self.model.url,
-            "NODE_OPTIONS": f'--require "{HERE / "picker-import.cjs"}"',
-        }
+        environment = (
+            clean_environment()
+            | self._environment
+            | {
+                "DSH_HOME": str(self.home.root),
+                "DSH_TELEMETRY_DISABLED": "1",
+                "DEEPSEEK_API_KEY": "none",
+                "DEEPSEEK_BASE_URL": self.model.url,
+                "NODE_OPTIONS": f'--require "{HERE / "picker-import.cjs"}"',
+            }
+        )
         command = [SCRIPTS / "dsh", "--profile", "web", "--patch", patch, "--port", "0", "--no-open"]
         with self._output.open("wb") as log:
             self.process = subprocess.Popen(

@@ -158,9 +158,9 @@ class ScratchHome:
     def stored(self, text):
         return frame(text) if self.compressed else text
 
-    def append(self, session_id, events):
+    def append(self, session_id, events, days=0):
         path = self.log(session_id)
-        addition = self.stored(lines(rows(events, len(read_rows(path)) - 1, now())))
+        addition = self.stored(lines(rows(events, len(read_rows(path)) - 1, now() - days * DAY)))
         with path.open("ab") as file:
             file.write(addition)
 

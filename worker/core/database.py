@@ -128,6 +128,7 @@ class Database:
             raise StewardError(
                 f"this Python has SQLite {sqlite3.sqlite_version}, and 3.35 or later is needed"
             )
+        os.stat(self.path.parents[1 + self._rebuildable])  # a home that was renamed must not be made again
         durable.make_directory(self.path.parent)
         with flock.holding(self.path.with_suffix(".setup")):
             try:

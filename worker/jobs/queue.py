@@ -122,9 +122,10 @@ def note_outage(steward: Steward, reason: str) -> None:
     tasks.explain_unstarted(steward.state, reason)
 
 
-def start(steward: Steward, task_id: int) -> StoredTask | None:
+def start(steward: Steward, task_id: int, *, is_kept: bool = False) -> StoredTask | None:
     """None if it has ended, or cannot start yet."""
-    if stored := tasks.if_ready(steward.state, task_id, _moment(steward)):
+    moment = _moment(steward)
+    if stored := tasks.if_ready(steward.state, task_id, moment._replace(latest_due=0) if is_kept else moment):
         with steward.state.transaction(durable=False):
             tasks.count_start(steward.state, task_id)
     return stored
@@ -157,23 +158,19 @@ def postpone(steward: Steward, stored: StoredTask, reason: str | None) -> None:
 
 
 def conclude(
-    steward: Steward, stored: StoredTask, follow_ups: Sequence[FollowUp], stop: Stop | None = None
+    steward: Steward, stored: StoredTask, follow_ups: Sequence[FollowUp], stop: Stop | None, *, keep: bool
 ) -> tuple[list[int], Outcome | None]:
-    """Replace a task with its follow-ups. Returns their ids, and the job's outcome if nothing is left."""
+    """Replace a task with its follow-ups. Returns their ids, and the job's outcome if nothing is left.
+
+    To `keep` them is to start them oneself, before they come due for a dispatcher.
+    """
     state = steward.state
     steward.audit.flush()  # whoever sees the job ended can read its records
     added = [_new_task(steward, each, has_whole_ids=True) for each in follow_ups]
-    with state.transaction():
+    added = [each._replace(due_at=_next_try(stored)) if keep or each.waiting_for else each for each in added]
+    with state.transaction(durable=not added):
         tasks.remove(state, stored.id)
-        ids = [
-            tasks.add(
-                state,
-                stored.job,
-                stored.position,
-                each._replace(due_at=_next_try(stored)) if each.waiting_for else each,
-            )
-            for each in added
-        ]
+        ids = [tasks.add(state, stored.job, stored.position, each) for each in added]
         tasks.note_total(state, stored.job)
         if stop:
             tasks.note_stop(state, stored.job, *stop)

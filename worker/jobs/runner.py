@@ -35,10 +35,11 @@ def claim_path(home: Home, task_id: int) -> Path:
 
 def run_task(steward: Steward, connection: RedisConnection, task_id: int | None) -> None:
     """A second delivery finds the task claimed or gone, and does nothing."""
+    first = task_id
     while task_id is not None:
         with flock.claiming(claim_path(steward.home, task_id)) as mine:
             space.release_if_full(steward.home)
-            stored = queue.start(steward, task_id) if mine else None
+            stored = queue.start(steward, task_id, is_kept=task_id != first) if mine else None
             task_id = _run(steward, connection, stored) if stored else None
 
 
@@ -50,7 +51,8 @@ def _run(steward: Steward, connection: RedisConnection, stored: StoredTask) -> i
     try:
         stop = _perform(attempt, stored)
         follow_ups = [] if stop else attempt.follow_ups
-        ids, outcome = queue.conclude(steward, stored, follow_ups, stop)
+        keep = len(follow_ups) == 1 and _is_small(follow_ups[0])
+        ids, outcome = queue.conclude(steward, stored, follow_ups, stop, keep=keep)
     except redis.RedisError as error:
         _postpone(steward, stored, connection.explain(error))
     except (sqlite3.OperationalError, OSError) as error:
@@ -62,7 +64,7 @@ def _run(steward: Steward, connection: RedisConnection, stored: StoredTask) -> i
             _log.info(
                 "job.finished", job=stored.job, kind=stored.job_kind, cause=stored.cause, outcome=outcome
             )
-        return ids[0] if len(follow_ups) == 1 and _is_small(follow_ups[0]) else None
+        return ids[0] if keep else None
     return None
 
 

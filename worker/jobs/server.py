@@ -46,6 +46,9 @@ class PrivateServer:
                     raise StewardError(f"{program} did not start; see {self._data / 'redis.log'}")
 
     def leave(self) -> None:
+        if not durable.exists(self._home.run):  # the home was renamed, and its locks with it
+            self._reap()
+            return
         with flock.holding(self._turn):
             if self._use is not None:
                 os.close(self._use)

@@ -12,7 +12,7 @@ import redis
 import structlog
 
 from dsh_steward.worker.audit.stream import Feed
-from dsh_steward.worker.core.errors import describe
+from dsh_steward.worker.core.errors import StewardError, describe
 from dsh_steward.worker.jobs import actors, doorbell, presence, queue, runner
 from dsh_steward.worker.jobs.broker import Broker
 from dsh_steward.worker.jobs.connection import BULK_QUEUE, EDITS_QUEUE, JOBS_QUEUE, QUEUES, RedisConnection
@@ -100,7 +100,7 @@ class Worker:
         self._listener.close()
         self._activity.wait_until_idle()
         self._threads.stop(timeout=0)  # they are idle, and would take long to notice
-        with suppress(redis.RedisError, OSError, sqlite3.Error):  # the next worker does it
+        with suppress(redis.RedisError, OSError, sqlite3.Error, StewardError):  # the next worker does it
             self._steward.audit.flush()
             self._feed.catch_up(self._steward.audit.last_seq())
             queue.prune(self._steward)
