@@ -18,10 +18,6 @@ def is_installed(home: Home) -> bool:
     return ENTRY_ID in _read_patch(home) and durable.exists(home.bridge)
 
 
-def is_current(home: Home) -> bool:
-    return _plugin(_folder(home, _files()), home) in _read_patch(home)
-
-
 def install(home: Home, *, dry_run: bool = False) -> bool:
     """Returns whether `cordis.patch.yml` changed."""
     from dsh_steward.worker.host import patch
@@ -30,7 +26,7 @@ def install(home: Home, *, dry_run: bool = False) -> bool:
     folder = _folder(home, files)
     with flock.holding(home.run / "bridge.lock"):
         before = _read_patch(home)
-        after = patch.with_entry(before, _plugin(folder, home))
+        after = patch.with_entry(before, _plugin(folder, home), f"-{folder.name}")
         if not dry_run:
             # The files come first: an older dsh stops on an entry that fails to load.
             for name, content in files.items():

@@ -15,10 +15,11 @@ _BOM = "\ufeff"
 _DOCUMENT_END = re.compile(r"^\.\.\.(?=\s|$)", re.MULTILINE)
 
 
-def with_entry(text: str, plugin: str) -> str:
+def with_entry(text: str, plugin: str, suffix: str = "") -> str:
+    """A running dsh loads an entry anew only if its id is new, so the id can take a `suffix`."""
     if text.startswith(_BOM):
-        return _BOM + with_entry(text[1:], plugin)
-    entry = f"{{insert: [{{id: {ENTRY_ID}, name: {json.dumps(plugin, ensure_ascii=False)}}}]}}"
+        return _BOM + with_entry(text[1:], plugin, suffix)
+    entry = f"{{insert: [{{id: {ENTRY_ID}{suffix}, name: {json.dumps(plugin, ensure_ascii=False)}}}]}}"
     root = _parse(text)
     if root and any(_name_in(item) == plugin for item in root.value):
         return text
@@ -91,7 +92,9 @@ def _inserted_rows(item: Node) -> list[Node]:
 
 
 def _mentions(item: Node) -> bool:
-    return any((found := field(row, "id")) and found.value == ENTRY_ID for row in _inserted_rows(item))
+    return any(
+        (found := field(row, "id")) and str(found.value).startswith(ENTRY_ID) for row in _inserted_rows(item)
+    )
 
 
 def _name_in(item: Node) -> str | None:
