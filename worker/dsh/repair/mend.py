@@ -103,7 +103,7 @@ class _Pass:
             self._text.clear()
 
     def _write(self, rows: Iterable[Numbered]) -> None:
-        reader, mender = self._reader, Mender(self._writer, self._name.version, self._needs, self._changes)
+        reader, mender = self._reader, Mender(self._writer, self._needs, self._changes)
         inherited = self._fields.get("seedLength")
         if inherited is not None:
             reader.seed_length = MAX_INTEGER  # until the first row of its own
@@ -124,8 +124,8 @@ class _Pass:
         self._changes.note("rebuilt from", "its prompts, replies and settings")
         for each in rows:
             row, kind = each.row, messages.type_by_looks(each.row) or each.row.get("type")
-            if kind in ("user/message", "assistant/message") and type(row.get("surfaceOp")) is not dict:
-                old = row.get("data") if kind == "user/message" else member(row.get("data"), "message")
+            if kind in messages.SPOKEN and type(row.get("surfaceOp")) is not dict:
+                old = messages.message_in(row | {"type": kind})
                 message = messages.plain(kind, old, self._name.version, {})
                 data = message if kind == "user/message" else {"message": message}
                 if message["content"]:

@@ -1,38 +1,35 @@
-"""Takes the rows of a damaged log in order, and changes each no more than dsh needs."""
+"""Takes the rows of a damaged log in order, and makes a place for each among those before it."""
 
-import copy
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from dsh_steward.worker.dsh.repair import messages
 from dsh_steward.worker.dsh.repair.changes import Changes
-from dsh_steward.worker.dsh.repair.fields import FieldMender
 from dsh_steward.worker.dsh.repair.needs import Needs
 from dsh_steward.worker.dsh.repair.prompts import Prompts
 from dsh_steward.worker.dsh.repair.renumbering import Renumbering
+from dsh_steward.worker.dsh.repair.rescue import Rescue
 from dsh_steward.worker.dsh.repair.writer import Writer
 from dsh_steward.worker.dsh.validation import streams
 from dsh_steward.worker.dsh.validation.early import EarlyForms
 from dsh_steward.worker.dsh.validation.flaw import Flaw, Row
-from dsh_steward.worker.dsh.validation.older import Attempt, Version0
 from dsh_steward.worker.dsh.validation.shapes import is_count, member
 from dsh_steward.worker.dsh.validation.views import DESCRIPTOR
-from dsh_steward.worker.dsh.validation.vocabulary import PACKED, SURFACE
+from dsh_steward.worker.dsh.validation.vocabulary import CHUNKS, PACKED, SURFACE
 
-MAX_MENDS_OF_A_ROW = 100
-_CHUNKS = PACKED | {"assistant/chunk"}
 _ENVELOPE = ("type", "seq", "time", "data", "ignorable", "sourceEventSeqs", "surfaceOp")
 
 
 class Mender:
-    def __init__(self, writer: Writer, version: int, needs: Needs, changes: Changes) -> None:
+    def __init__(self, writer: Writer, needs: Needs, changes: Changes) -> None:
         self._writer = writer
         self._turns = writer.turns
-        self._version = version
+        self._version = writer.version
         self._needs = needs
         self._changes = changes
         self._prompts = Prompts(writer)
+        self._rescue = Rescue(writer, self._prompts, needs, changes)
         self._renumbering = Renumbering()
         self._early = EarlyForms()
         self._placed: set[int] = set()  # a hash of each message, since a second writer may repeat one
@@ -82,104 +79,10 @@ class Mender:
         prepare = _PREPARATIONS.get(kind) if self._is_known(row) or self._version < 2 else None
         if kind in SURFACE and prepare and not self._prepare_message(row):
             return False
-        if (prepare and prepare(self, row) is False) or not self._write(row):
+        if (prepare and prepare(self, row) is False) or not self._rescue.write(row):
             return False
         self._renumbering.note(old_seq, row["seq0" if kind in PACKED else "seq"])
         return True
-
-    def _write(self, row: Row) -> bool:
-        kind = row["type"]
-        flaw = self._flaw_in(row)
-        if flaw and kind not in _CHUNKS:
-            flaw = self._mend(row, flaw)
-        if not flaw and kind == "user/message":
-            self._prompts.note_delivered(row["data"])
-        return not flaw
-
-    def _flaw_in(self, row: Row) -> Flaw | None:
-        """Writes the row, if it has none."""
-        try:
-            with self._prompts.watching(row):
-                self._writer.write(row)
-        except Flaw as flaw:
-            return flaw
-        return None
-
-    def _mend(self, row: Row, flaw: Flaw | None) -> Flaw | None:
-        original = copy.deepcopy(row["data"])
-        fields = FieldMender(row, self._version, self._turns.config, self._twin(row))
-        for _ in range(MAX_MENDS_OF_A_ROW):
-            if not flaw or not (self._disown_chunks(row, flaw) or self._mend_field(row, flaw, fields)):
-                break
-            flaw = self._flaw_in(row)
-        if flaw and self._make_plain(row, original):
-            flaw = self._flaw_in(row)
-        if not flaw:
-            self._changes.note("mended", row["type"])
-        return flaw
-
-    def _mend_field(self, row: Row, flaw: Flaw, fields: FieldMender) -> bool:
-        if row["type"] == "tool/result" and flaw.path[:2] == ("data", "message"):
-            return False  # its parts depend on each other, so it is written anew
-        if not fields.mend(flaw.path):
-            return False
-        message = row["data"] if row["type"] == "user/message" else row["data"].get("message")
-        return not ("content" in flaw.path and row["type"] in _SPOKEN and member(message, "content") == [])
-
-    def _disown_chunks(self, row: Row, flaw: Flaw) -> bool:
-        """A reply that its chunks do not add up to stands without them."""
-        if self._version < 2 and flaw.path[:2] == ("data", "stream") and row.get("sourceEventSeqs"):
-            row["sourceEventSeqs"] = []
-            return True
-        return False
-
-    def _twin(self, row: Row) -> Row:
-        if row["type"] == "user/message":
-            return self._prompts.queued_copy(row["data"])
-        if row["type"] == DESCRIPTOR:
-            return self._needs.descriptor
-        if row["type"] == "assistant/message":
-            attempt = self._attempt
-            with suppress(Flaw):
-                if content := streams.replay(
-                    attempt.stream if attempt else row["data"].get("stream")
-                ).content():
-                    return {"content": content}
-        return {}
-
-    def _make_plain(self, row: Row, data: Row) -> bool:
-        """Keeps only the words of a row that cannot be mended field by field."""
-        kind, version, place = row["type"], self._version, self._writer.place
-        if kind == "session/title" and messages.is_text(data.get("title")):
-            row["data"] = {"title": data["title"], "messageSeqs": [], "source": {"kind": "user"}}
-            return True
-        if row.get("surfaceOp") != "append":
-            return False
-        if kind == "tool/result":
-            call_id = self._call_answered_by(data.get("message"))
-            row["data"] = place | {
-                "message": messages.plain_result(version, call_id or "", data.get("message"))
-            }
-            return True
-        if kind not in _SPOKEN:
-            return False
-        old = data if kind == "user/message" else data.get("message")
-        message = messages.plain(kind, old, version, self._turns.config)
-        row["data"] = data
-        message["content"] = message["content"] or messages.legible_blocks(self._twin(row).get("content"))
-        row["data"] = message if kind == "user/message" else self._reply_data(message)
-        row.pop("sourceEventSeqs", None)
-        if kind == "assistant/message" and version < 2:
-            row["sourceEventSeqs"] = []
-        return bool(message["content"])
-
-    def _reply_data(self, message: Row) -> Row:
-        return self._writer.place | {"message": message} | ({"stream": []} if self._version >= 2 else {})
-
-    @property
-    def _attempt(self) -> Attempt | None:
-        reader = self._writer.reader
-        return reader.attempt if isinstance(reader, Version0) else None
 
     def _set(self, row: Row, values: Row) -> None:
         if any(repr(row["data"].get(key)) != repr(value) for key, value in values.items()):
@@ -188,14 +91,16 @@ class Mender:
 
     def _add_reply(self, content: list[Row]) -> None:
         message = messages.plain("assistant/message", None, self._version, self._turns.config)
-        row = self._writer.new_row("assistant/message", self._reply_data(message | {"content": content}))
+        row = self._writer.new_row(
+            "assistant/message", self._writer.reply_data(message | {"content": content})
+        )
         self._prepare_reply(row)
-        if self._write(row):
+        if self._rescue.write(row):
             self._changes.note("restored", "a reply")
 
     def _restore_reply(self) -> None:
         """From chunks that ended well, and that no reply has claimed."""
-        if (attempt := self._attempt) and attempt.is_finished and self._turns.in_step:
+        if (attempt := self._writer.attempt) and attempt.is_finished and self._turns.in_step:
             ending = member(attempt.stream[-1]["chunk"].get("reason"), "kind")
             with suppress(Flaw):
                 if ending not in ("error", "aborted") and (
@@ -210,7 +115,7 @@ class Mender:
         if placement != "append" and not any(member(placement, key) is not None for key in ("op", "start")):
             row["surfaceOp"] = "append"
             self._changes.note("mended", row["type"])
-        message = row["data"] if row["type"] == "user/message" else row["data"].get("message")
+        message = messages.message_in(row)
         if row["surfaceOp"] == "append" and messages.is_text(member(message, "id")):
             fingerprint = hash(repr((message["id"], message.get("content"))))
             if fingerprint in self._placed:
@@ -262,7 +167,7 @@ class Mender:
         self._writer.open_step()
         for prompt in self._prompts.undelivered():
             self._writer.open_surface()
-            if self._write(self._writer.new_row("user/message", prompt)):
+            if self._rescue.write(self._writer.new_row("user/message", prompt)):
                 self._changes.note("restored", "a prompt")
         self._set(row, self._writer.place)
 
@@ -271,7 +176,7 @@ class Mender:
             self._writer.close_step()
         self._prepare_chunk(row)
         if self._version < 2:
-            row["sourceEventSeqs"] = list(self._attempt.seqs) if self._attempt else []
+            row["sourceEventSeqs"] = list(self._writer.attempt.seqs) if self._writer.attempt else []
 
     def _prepare_call(self, row: Row) -> bool:
         data, calls = row["data"], self._turns.calls
@@ -337,7 +242,6 @@ class Mender:
                 self._set(row, {"version": 0, "mode": child.mode, "label": child.label})
 
 
-_SPOKEN = ("user/message", "assistant/message")
 _PREPARATIONS: dict[str, Callable[[Mender, Row], bool | None]] = {
     "turn/start": Mender._prepare_turn_start,
     "turn/end": Mender._prepare_turn_end,
@@ -347,7 +251,7 @@ _PREPARATIONS: dict[str, Callable[[Mender, Row], bool | None]] = {
     "system/message": Mender._prepare_in_step,
     "developer/message": Mender._prepare_in_step,
     "assistant/message": Mender._prepare_reply,
-    **dict.fromkeys(("assistant/attempt", *_CHUNKS), Mender._prepare_chunk),
+    **dict.fromkeys(("assistant/attempt", *CHUNKS), Mender._prepare_chunk),
     "tool/call": Mender._prepare_call,
     "tool/result": Mender._prepare_result,
     **dict.fromkeys(("request/header", "request/context"), Mender._prepare_request),

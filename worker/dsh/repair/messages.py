@@ -9,11 +9,16 @@ from dsh_steward.worker.dsh.validation.flaw import Flaw, Row
 from dsh_steward.worker.dsh.validation.shapes import member, require
 
 UNKNOWN = "unknown"
+SPOKEN = ("user/message", "assistant/message")
 ROLES = {f"{role}/message": role for role in ("user", "assistant", "system", "developer")}
 
 
 def is_text(value: object) -> bool:
     return type(value) is str and value != ""
+
+
+def message_in(row: Row) -> Any:
+    return row.get("data") if row["type"] == "user/message" else member(row.get("data"), "message")
 
 
 def type_by_looks(row: Row) -> str | None:

@@ -7,6 +7,7 @@ from dsh_steward.worker.dsh import compose
 from dsh_steward.worker.dsh.repair import messages
 from dsh_steward.worker.dsh.repair.changes import Changes
 from dsh_steward.worker.dsh.validation.flaw import Row
+from dsh_steward.worker.dsh.validation.older import Attempt, Version0
 from dsh_steward.worker.dsh.validation.reader import Reader
 from dsh_steward.worker.dsh.validation.vocabulary import PACKED, SURFACE
 
@@ -21,7 +22,7 @@ class Writer:
         self.turns = reader.history.turns
         self.surface = reader.history.surface
         self.time = 0  # of the latest row
-        self._version = version
+        self.version = version
         self._emit = emit
         self._changes = changes
         self._opened_turn = False  # whether the open turn is one that was added
@@ -29,6 +30,14 @@ class Writer:
     @property
     def place(self) -> Row:
         return {"turn": self.turns.turn, "step": self.turns.step}
+
+    @property
+    def attempt(self) -> Attempt | None:
+        """The chunks that no reply has claimed yet, in the versions that store each as an event."""
+        return self.reader.attempt if isinstance(self.reader, Version0) else None
+
+    def reply_data(self, message: Row) -> Row:
+        return self.place | {"message": message} | ({"stream": []} if self.version >= 2 else {})
 
     def write(self, row: Row) -> None:
         """Raises a `Flaw`, and then writes nothing."""
@@ -60,9 +69,9 @@ class Writer:
         """The first message must be a system message, which the upgrade adds to an older log's first step."""
         if not self.surface.nodes:
             self.open_step()
-            if self._version >= 3:
+            if self.version >= 3:
                 self.add(
-                    "system/message", self.place | {"message": compose.empty_system_message(self._version)}
+                    "system/message", self.place | {"message": compose.empty_system_message(self.version)}
                 )
 
     def start_call(self, call_id: str) -> None:
@@ -74,7 +83,7 @@ class Writer:
     def close_calls(self) -> None:
         for call_id in list(self.turns.calls):
             self.start_call(call_id)
-            lost = messages.tool_result(self._version, call_id, [{"type": "text", "text": LOST_RESULT}], True)
+            lost = messages.tool_result(self.version, call_id, [{"type": "text", "text": LOST_RESULT}], True)
             self.add("tool/result", self.place | {"message": lost})
 
     def close_step(self) -> None:

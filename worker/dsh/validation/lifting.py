@@ -58,6 +58,8 @@ def lifted(row: Row) -> Row:
         return row | {"data": data | {key: messages}}
     if kind in _OTHER_CONTENT:
         require(data, _OTHER_CONTENT[kind])
+    elif kind == "team/message/queued" and type(data.get("message")) is dict:
+        require(data["message"].get("content"), _CONTENT, ("data", "message", "content"))
     elif kind == "request/header":
         _require_no_deferred_tools(member(data.get("header"), "tools"))
     return row

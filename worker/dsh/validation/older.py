@@ -56,7 +56,9 @@ _BLOCK_CHUNKS = {
 }
 
 
-class Version3(Reader):
+class _Upgraded(Reader):
+    """The last step of every upgrade, from version 3 to 4."""
+
     _follows_queued_prompt = False
 
     def _add_known(self, row: Row) -> None:
@@ -71,18 +73,6 @@ class Version3(Reader):
         self._follows_queued_prompt = row["type"] == "agent/inbox/spliced" and (
             member(row["data"], "target") == "next-turn" and bool(row["data"]["inserted"])
         )
-
-    def _decoded(self, row: Any) -> Row:
-        if self._version != 3:
-            return super()._decoded(row)
-        if member(row, "type") in ("system/message", "request/header"):  # these are never forgiven
-            require(row.get("data"), released.SYSTEM_MESSAGE if row["type"] == "system/message" else _REQUEST)
-        decoded = super()._decoded(row)
-        try:
-            _require_regular(decoded)
-        except Flaw as flaw:
-            raise Irregular(flaw.cause, flaw.path) from None
-        return decoded
 
     def _end_abandoned_turn(self, row: Row) -> None:
         """An older dsh could leave a turn open when it was restarted, and the upgrade closes it."""
@@ -103,6 +93,18 @@ class Version3(Reader):
         streams.require_agreement(row)
 
 
+class Version3(_Upgraded):
+    def _decoded(self, row: Any) -> Row:
+        if member(row, "type") in ("system/message", "request/header"):  # these are never forgiven
+            require(row.get("data"), released.SYSTEM_MESSAGE if row["type"] == "system/message" else _REQUEST)
+        decoded = super()._decoded(row)
+        try:
+            _require_regular(decoded)
+        except Flaw as flaw:
+            raise Irregular(flaw.cause, flaw.path) from None
+        return decoded
+
+
 def _require_regular(row: Row) -> None:
     kind, data = row["type"], row["data"]
     if kind in SURFACE and kind in FIRST_IN_VERSION_3:
@@ -117,7 +119,7 @@ def _require_regular(row: Row) -> None:
             require(data, _FAILED_RESULT)
 
 
-class Version2(Version3):
+class Version2(_Upgraded):
     """The system prompt is in each request header. The upgrade makes it the first message."""
 
     _system_prompt = ""

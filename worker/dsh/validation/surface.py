@@ -1,16 +1,13 @@
 """The messages that the model is shown, and what replaces them: compaction, pruning, offloaded images."""
 
-import json
 from array import array
 from itertools import pairwise
 
 from dsh_steward.worker.dsh.validation.flaw import Flaw, Row
 from dsh_steward.worker.dsh.validation.shapes import Count, exactly, member, one_of, require
-from dsh_steward.worker.dsh.validation.turns import Turns, same
+from dsh_steward.worker.dsh.validation.turns import Turns, same, sorted_json
 
 REPLACEMENT = exactly(op=one_of("replace"), startSeq=Count, endSeq=Count)
-
-_sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 
 def message_of(row: Row) -> Row:
@@ -170,4 +167,4 @@ class Surface:
 
 
 def _identity(result: Row) -> int:
-    return hash(_sorted_json(result | {"message": result["message"] | {"content": None}}))
+    return hash(sorted_json(result | {"message": result["message"] | {"content": None}}))

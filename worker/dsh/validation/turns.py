@@ -1,5 +1,6 @@
 """Turns hold steps, and a step holds a reply with its tool calls, their results and its retries."""
 
+import json
 import re
 from typing import Any
 
@@ -13,6 +14,8 @@ _NOT_STARTED = (
     "The tool call was interrupted before the Harness recorded it as started. Retry it if it is still needed."
 )
 
+sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
+
 
 class Call(Struct):
     block: Row  # as the reply asked for it
@@ -21,8 +24,14 @@ class Call(Struct):
 
 def same(one: Row, other: Row, *keys: str) -> bool:
     """As JavaScript compares: absent is not null, and true is not 1."""
-    pairs = ((one.get(key, ...), other.get(key, ...)) for key in keys)
-    return all(type(left) is type(right) and left == right for left, right in pairs)
+    return all(_is_same(one.get(key, ...), other.get(key, ...)) for key in keys)
+
+
+def _is_same(one: object, other: object) -> bool:
+    is_nested = isinstance(one, dict | list)
+    return type(one) is type(other) and (
+        sorted_json(one) == sorted_json(other) if is_nested else one == other
+    )
 
 
 class Turns:

@@ -7,6 +7,7 @@ DELIVERY = "session-log-deepseek/delivery-accepted"
 END_OF_SEED = "session/end-seed"
 # Versions 0 and 1 store a run of deltas as one such row.
 PACKED = frozenset({"text-chunks", "reasoning-chunks", "tool-call-chunks"})
+CHUNKS = PACKED | {"assistant/chunk"}
 RENAMED_IN_VERSION_3 = {
     "tool/code-dispatch": "tool/ptc-dispatch",
     "tool/code-dispatch-start": "tool/ptc-dispatch-start",

@@ -14,6 +14,8 @@ from dsh_steward.worker.transaction.attempt import Attempt
 def repair(attempt: Attempt, request: Repair) -> None:
     with attempt.alone("repair"):
         attempt.steward.host.require_leases()
+        if not attempt.dry_run:
+            attempt.finish_earlier()  # or the survey would see an earlier attempt half done
         survey = Survey(attempt.steward, names=request.ids, is_upgrading=request.upgrade)
         attempt.reject(survey.unclear_names())
         unread = (each for each in survey.findings if each.kind == Fault.UNREADABLE)
