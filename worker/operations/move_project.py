@@ -7,7 +7,7 @@ import msgspec
 
 from dsh_steward.worker.catalog.scan import Depth
 from dsh_steward.worker.core import durable
-from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.core.errors import MustWait, Refusal, describe
 from dsh_steward.worker.dsh.paths import folder_for, is_windows_path, project_key
 from dsh_steward.worker.dsh.registry import Registry
 from dsh_steward.worker.host.change import Change
@@ -105,25 +105,32 @@ def _begin(attempt: Attempt, plan: Plan, hops: list[Hop]) -> None:
 
 @operation
 def finish_project_move(attempt: Attempt, _: FinishProjectMove) -> None:
-    """Whatever still has a session keeps its workspace and its settings."""
     plan = _plan_of(attempt, attempt.job)
     assert plan
     with attempt.alone(LOCK):
-        attempt.finish_earlier()
-        attempt.require_route()
-        staying = {each.path for each in plan.after.workspaces}
-        leaving = {each.path for each in plan.before.workspaces} - staying
-        change = Change(reorder=plan.after.members, retire=_stale_members(attempt, leaving))
-        commit_now(attempt, [Unit([], change=change)])
-        registry = attempt.registry()
-        unused = plan.before.limits.keys() - plan.after.limits.keys() - registry.workspace_at.keys()
-        workspace_settings.remove(attempt.home, registry, unused)
-        for old, new in plan.after.mirrors.items():
-            with attempt.alone(manage.lock_name(old)):
-                projects.rename(attempt.steward.state, old, new)
-        results = _moved(plan, left_behind=leaving & registry.workspace_at.keys())
-        if attempt.without_result(result.id for result in results):  # or an earlier attempt has ended it
-            attempt.record(results)
+        try:
+            _finish(attempt, plan)
+        except OSError as error:  # the sessions have moved, so it can only be put off
+            raise MustWait(f"the move cannot be finished yet: {describe(error)}") from error
+
+
+def _finish(attempt: Attempt, plan: Plan) -> None:
+    """Whatever still has a session keeps its workspace and its settings."""
+    attempt.finish_earlier()
+    attempt.require_route()
+    staying = {each.path for each in plan.after.workspaces}
+    leaving = {each.path for each in plan.before.workspaces} - staying
+    change = Change(reorder=plan.after.members, retire=_stale_members(attempt, leaving))
+    commit_now(attempt, [Unit([], change=change)])
+    registry = attempt.registry()
+    unused = plan.before.limits.keys() - plan.after.limits.keys() - registry.workspace_at.keys()
+    workspace_settings.remove(attempt.home, registry, unused)
+    for old, new in plan.after.mirrors.items():
+        with attempt.alone(manage.lock_name(old)):
+            projects.rename(attempt.steward.state, old, new)
+    results = _moved(plan, left_behind=leaving & registry.workspace_at.keys())
+    if attempt.without_result(result.id for result in results):  # or an earlier attempt has ended it
+        attempt.record(results)
 
 
 def _stale_members(attempt: Attempt, workspaces: set[str]) -> dict[str, list[str]]:
