@@ -152,9 +152,10 @@ def test_the_panel_looks_after_the_home_from_dsh_s_sidebar(home, steward, dsh, p
     page.get_by_label("Words").fill("zebra7 question")
     button(page.get_by_role("row").filter(has_text="question 7 zebra7"), "Open in dsh").click()
     expect(page.get_by_text("question 7 zebra7", exact=True)).to_be_in_viewport()
-    seq = next(each["seq"] for each in steward.json("search", "--exact", "zebra31"))
-    steward("open", steward.json("search", "zebra31")[0]["id"], "--seq", seq)
-    expect(page.get_by_text("question 31 zebra31", exact=True)).to_be_in_viewport()
+    tab(page, "Tidy")
+    (hit,) = steward.json("search", "--exact", "zebra31")
+    steward("open", hit["id"], "--seq", hit["seq"])
+    expect(page.locator("[data-chat-node-key]", has_text="question 31 zebra31")).to_be_in_viewport()
 
     page.locator("[role=treeitem][aria-expanded=false]", has_text="alpha").evaluate_all(CLICK_EACH)
     with page.expect_download() as download:

@@ -71,7 +71,7 @@ def test_pages_counts_sorting_and_the_description(home, request):
 
 
 def test_a_repeated_job_runs_once_and_filters_can_stand_in_for_ids(home, request):
-    old, recent = home.add(title="old", days=90), home.add()
+    old, recent = home.add(title="old", days=90, version=3), home.add()
     ask = request.getfixturevalue("ask")
     assert ask("/api/selection?action=archive&idle=60d")[1] == {
         "ids": [old],
@@ -91,6 +91,9 @@ def test_a_repeated_job_runs_once_and_filters_can_stand_in_for_ids(home, request
     first, second = ask("/api/jobs")[1]
     assert (first["id"], first["undoable"]) == ("twice", False)
     assert (second["subjects"], second["undoable"]) == ([{"id": old, "title": "old"}], True)
+
+    assert "Tidy tab" in ask(f"/api/session?id={old}")[1]["blocked"]["collect"]
+    assert ask(f"/api/session?id={recent}")[1]["blocked"]["collect"] is None
 
     def near(where):
         found = ask(f"/api/transcript?session={recent}&limit=1&{where}")[1]

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from dsh_steward.worker.dsh import messages
-from dsh_steward.worker.dsh.paths import is_within
+from dsh_steward.worker.dsh.paths import NEWEST_VERSION, is_within
 from dsh_steward.worker.dsh.registry import registry_file
 from dsh_steward.worker.operations.projects import manage, status
 from dsh_steward.worker.queries import naming, rules, transcript, trash
@@ -21,6 +21,7 @@ from dsh_steward.worker.queries.selection import OBSTACLES
 from dsh_steward.worker.steward import Steward
 
 OPENING_CHARACTERS = 300
+RENUMBERED = "dsh numbers the messages of an older log anew, so pick this one in the Tidy tab"
 
 Fields = dict[str, Any]
 
@@ -55,6 +56,7 @@ def _with_actions(steward: Steward, listing: Listing, rows: list[Row]) -> list[F
             has_parent = session.parent in parents
             blocked = {kind: why(session, archived, has_parent) for kind, why in OBSTACLES.items()}
             blocked["receive"] = rules.why_not_receive(session, archived=archived)
+            blocked["collect"] = RENUMBERED if session.log_name.version < NEWEST_VERSION else None
             project = next((root for root in roots if row.cwd and is_within(row.cwd, root)), None)
             more = {"workspace": listing.workspace_title(row), "project": project, "blocked": blocked}
             shown.append(msgspec.to_builtins(row) | more)

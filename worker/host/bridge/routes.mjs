@@ -49,6 +49,8 @@ export function addRoutes(ctx) {
   add('post', forward, ['POST'], 'streaming')
   for (const name of fs.readdirSync(PANEL_FOLDER, { recursive: true })) {
     const headers = { ...HEADERS, 'content-type': TYPES[path.extname(name)] }
-    if (headers['content-type']) add(`panel/${name}`, async () => new Response(await fs.promises.readFile(path.join(PANEL_FOLDER, name)), { headers }))
+    if (!headers['content-type']) continue
+    const content = fs.readFileSync(path.join(PANEL_FOLDER, name)) // now, since an upgrade removes this folder
+    add(`panel/${name}`, () => new Response(content, { headers }))
   }
 }

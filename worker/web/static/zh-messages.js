@@ -150,6 +150,8 @@ export const MESSAGES = {
   '{0} no longer has a version {1} log': '{0} 已没有第 {1} 版的日志',
   'the basket is already on its way, as job {0}; wait for that or cancel it': '摘录篮已在搬运中（任务 {0}），请等待或取消',
   'a basket holds at most {0} messages': '摘录篮最多容纳 {0} 条消息',
+  'dsh numbers the messages of an older log anew, so pick this one in the Tidy tab':
+    'dsh 会给旧格式日志里的消息重新编号，请在“整理”页签中勾选',
   'Left out {0}: {1}': '跳过了 {0} 条：<1>',
   'a title needs at least one visible character': '标题至少需要一个可见字符',
   'format version {0} cannot be written; open the session in dsh to upgrade it':

@@ -1,6 +1,6 @@
 // What a conversation gains: a collect button on replies, a badge, and a view of what was carried into it.
 
-import { outage } from '../api.js'
+import { get, outage } from '../api.js'
 import { Basket } from '../basket.js'
 import { badge, button } from '../controls.js'
 import { h } from '../dom.js'
@@ -8,6 +8,12 @@ import { Live } from '../live.js'
 import { said, t } from '../words.js'
 
 const ID = 'dsh-steward'
+
+async function collect(basket, pick, isOn) {
+  const { blocked } = await get('session', { id: pick.session })
+  if (blocked.collect) throw new Error(blocked.collect)
+  await basket.set(pick, isOn)
+}
 
 function addCollectButton({ addView }) {
   let basket // one for all of a conversation's replies
@@ -19,7 +25,7 @@ function addCollectButton({ addView }) {
       const isPicked = own.read() && own.has(pick)
       const label = t('Collect for Tidy')
       const more = { class: 'collect', 'aria-label': label, 'aria-pressed': isPicked, title: said(outage) ?? label }
-      return seq !== undefined && h('span', { class: 'steward' }, button(isPicked ? '✓' : '+', () => own.set(pick, !isPicked), more))
+      return seq !== undefined && h('span', { class: 'steward' }, button(isPicked ? '✓' : '+', () => collect(own, pick, !isPicked), more))
     }
   }
   const useProperties = ({ sessionId, messageId, useChat }) => {

@@ -7,6 +7,7 @@ const RECONNECT_MS = 2000
 const TRIES = 50
 const TRY_PAUSE_MS = 100
 const HIGHLIGHT_MS = 2500
+const CHAT_TAB_WHEN_HIDDEN = '[data-conversation-tabs] [role=tab][aria-selected=false]:first-child'
 
 /** Private, so absent in some dsh. */
 export const onScreen = (ctx) => ctx.uiWorkspace.mainReference?.sessionId
@@ -29,7 +30,10 @@ export async function showSession(ctx, id, seq) {
   if (seq == null) return
   await ctx.sessions.using(id, { source: 'mainView' }, async ({ binding }) => {
     await binding.session.loadThrough(seq)
-    const row = await eventually(() => rowOf(ctx.uiConversation.binding(binding).target('chat').getSnapshot(), seq))
+    const row = await eventually(() => {
+      document.querySelector(CHAT_TAB_WHEN_HIDDEN)?.click()
+      return rowOf(ctx.uiConversation.binding(binding).target('chat').getSnapshot(), seq)
+    })
     if (row) reveal(row)
   })
 }
