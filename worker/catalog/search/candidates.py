@@ -75,7 +75,7 @@ class Candidates:
                 logs = self.chunks(lookup).values()
                 if not (numbers := set(logs) if numbers is None else numbers.intersection(logs)):
                     return
-        short = [lookup for lookup in lookups if 0 < len(lookup) <= FEW_PHRASES and "*" not in _any(lookup)]
+        short = list(filter(_is_quick, lookups)) if numbers and len(numbers - without) > 1 else []
         in_title = (f"title: ({' AND '.join(map(_any, short))})",)
         titled = numbers.intersection(self.chunks(in_title).values()) if numbers and short else set()
         waiting = (number for number in self._in_order(numbers, titled) if number not in without)
@@ -130,6 +130,11 @@ class Candidates:
             *(_any(lookup), str([chunk for chunk, log in logs.items() if log in pool])),
         )
         return {logs[chunk]: score for chunk, score in scores}
+
+
+def _is_quick(lookup: Lookup) -> bool:
+    """Enough to be run again for ranking."""
+    return 0 < len(lookup) <= FEW_PHRASES and "*" not in _any(lookup)
 
 
 def _any(lookup: Lookup) -> str:

@@ -60,7 +60,8 @@ class Term:
         open_right = bool(_letter(self.text[-1])) and words == self._words
         if not (open_left or open_right):
             return self.whole
-        if open_right and len(words[-1]) < min(len(words), SHORTEST_PREFIX):
+        is_long = len(words) >= LONG_PHRASE_WORDS + 2
+        if open_right and (is_long or len(words[-1]) < min(len(words), SHORTEST_PREFIX)):
             words, open_right = words[:-1], False
         overlong = _few(self._vocabulary.overlong_starts())
         star = "*" * open_right
