@@ -342,6 +342,12 @@ def test_what_is_no_bundle_or_past_a_limit_is_refused(old, new, monkeypatch):
     assert "is not a file" in new.refusal("import", file=new.home.base)
 
 
+def test_an_event_of_millions_of_values_is_refused_before_it_is_decoded(old, new):
+    session = old.home.add()
+    old.home.append(session, [("todo/write", {"todos": [{}] * 1_100_000})])
+    assert "2,000,000 values" in new.refusal("import", file=bundle(old))
+
+
 def test_names_and_ids_in_a_bundle_are_never_paths(old, new):
     session = old.home.add(id="../../escape")
     file = bundle(old)

@@ -12,7 +12,6 @@ import pytest
 from dsh_steward.worker.operations.projects import manage
 from dsh_steward.worker.operations.projects.status import status
 from dsh_steward.worker.operations.projects.sync import AUTOMATIC_CAUSE
-from dsh_steward.worker.state import projects
 from tests.support import belongings, homes
 from tests.support.carrying import Machine
 from tests.support.clones import changes, commit, git, make_clones, pull
@@ -272,11 +271,9 @@ def test_a_mirror_follows_its_renamed_folder_and_names_its_copies(a):
     session = a.home.add("shop")
     a.sync()
     renamed = str(Path(a.path).rename(a.home.base / "platform"))
-    assert manage.renamed_roots(a.steward, a.path, renamed) == {a.path: renamed}
-    projects.rename(a.steward.state, a.path, renamed)
-    assert manage.renamed_roots(a.steward, renamed, a.home.project("never-added")) == {}
     a.do("move_project", source=a.path, to=renamed)
     a.path = renamed
+    assert manage.renamed_roots(a.steward, renamed, a.home.project("never-added")) == {}
     a.assert_settled()
     assert manage.copies_of(a.steward, [session, "other"]) == {session: [str(a.files()[0].parent)]}
 

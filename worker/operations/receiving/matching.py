@@ -49,7 +49,7 @@ def match(steward: Steward, unpacker: Unpacker, offer: Offer) -> Match:
     ours = _stored(steward, ids)
     logs = _unpacked(unpacker, offer, ours)
     while True:
-        pairs = [_pair(steward, log, ids, ours.get(ids[log.header.id])) for log in logs]
+        pairs = [_pair(steward, unpacker, log, ids, ours.get(ids[log.header.id])) for log in logs]
         diverged = next((pair for pair in pairs if pair.comparison.has_diverged), None)
         if diverged is None:
             return Match(offer, pairs)
@@ -88,7 +88,9 @@ def _unpacked(unpacker: Unpacker, offer: Offer, ours: Mapping[str, Session]) -> 
     ]
 
 
-def _pair(steward: Steward, theirs: Unpacked, ids: Mapping[str, str], ours: Session | None) -> Pair:
+def _pair(
+    steward: Steward, unpacker: Unpacker, theirs: Unpacked, ids: Mapping[str, str], ours: Session | None
+) -> Pair:
     found = theirs.header
     if ours is None:
         return Pair(ids[found.id], theirs, None, Comparison(theirs_has_more=True))
@@ -102,6 +104,8 @@ def _pair(steward: Steward, theirs: Unpacked, ids: Mapping[str, str], ours: Sess
             return Pair(ours.id, theirs, ours, Comparison(), is_identical=True)
         if ours.fault:  # a sound copy of a damaged session is worth having beside it
             return Pair(ours.id, theirs, ours, unrelated)
+        if not (examined := unpacker.examine(theirs)).can_be_added_to:
+            raise Refusal(f"it is damaged, so it cannot be compared with the one here: {examined.problem}")
         comparison = history.compare(our_log, their_log, same_version=version == found.version)
     if comparison.theirs_has_more and found.version < version:  # dsh would go on reading our newer log
         comparison = comparison._replace(ours_has_more=True)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from dsh_steward.worker.core import durable
 from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.dsh import header, writing
-from dsh_steward.worker.dsh.damage import Damage
+from dsh_steward.worker.dsh.damage import Damage, Fault
 from dsh_steward.worker.dsh.header import Fields, Header
 from dsh_steward.worker.dsh.log import Log
 from dsh_steward.worker.dsh.paths import LogName
@@ -21,6 +21,7 @@ from dsh_steward.worker.operations.receiving.offer import OfferedLog
 # Together the logs may expand to this much, and to this many times their stored size on top.
 FREE_TEXT_BYTES = 256 << 20
 MAX_EXPANSION = 1000
+MAX_VALUES = 2_000_000  # in one event. An empty one takes 3 bytes in a log, and 100 in memory
 
 
 class Unpacked(NamedTuple):
@@ -54,6 +55,7 @@ class Unpacker:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._numbers = count()
+        self._examined: dict[str, Examined] = {}  # by folder
         self._text_allowed = FREE_TEXT_BYTES
 
     def unpack(self, offered: OfferedLog, found: Header, cwd: str | None) -> Unpacked:
@@ -67,6 +69,12 @@ class Unpacker:
         return unpacked
 
     def examine(self, unpacked: Unpacked) -> Examined:
+        """Nothing else may decode the log before this has held it against the limits."""
+        if unpacked.folder not in self._examined:
+            self._examined[unpacked.folder] = self._examine(unpacked)
+        return self._examined[unpacked.folder]
+
+    def _examine(self, unpacked: Unpacked) -> Examined:
         """Decodes the log once, for dsh's rules and for its contents."""
         examined = Examined(Contents(unpacked.fields.get("seedLength", 0)))
         with Log(unpacked.path) as log:
@@ -92,6 +100,8 @@ class Unpacker:
                         f"its log expands to over {MAX_EXPANSION} times its size, which is the limit"
                     )
                 self._text_allowed -= len(block)
+                if len(block) > MAX_VALUES and sum(map(block.count, b"{[,")) > MAX_VALUES:
+                    raise Damage(Fault.OVER_LIMIT, f"an event is over the limit of {MAX_VALUES:,} values")
                 examined.contents.read([block])
                 yield block
         except Damage as damage:
