@@ -230,6 +230,23 @@ def test_reminders_that_an_older_dsh_kept_in_the_log_are_cancelled(old, new):
     assert carry(old, new)[session].reason.startswith("fast-forward")
 
 
+def test_a_stranger_cannot_choose_a_folder_that_holds_the_home(old, new):
+    session = old.home.add(cwd="/")
+    assert "could change your home" in new.refusal("import", file=bundle(old))
+    assert carry(old, new, trust=True)[session].ok
+
+
+@pytest.mark.parametrize("cwd", [None, "c:\\shop"])
+def test_a_fast_forward_keeps_the_cwd_that_fits_the_folder_here(old, new, cwd):
+    session = old.home.add("shop")
+    header, body = homes.split_header(old.home.log(session))
+    new.home.add(cwd=cwd, id=session, createdAt=header["createdAt"], events=[], attach=False)
+    new.home.log(session).write_bytes(new.home.log(session).read_bytes() + body)
+    old.say(session, "more")
+    assert reasons(carry(old, new)) == {session: "fast-forward"}
+    assert new.home.assert_dsh_would_accept() == {session} and new.home.header(session).get("cwd") == cwd
+
+
 def test_a_preset_that_this_home_lacks_is_named(old, new):
     old.home.add(agentPreset="reviewer")
     assert "no preset 'reviewer'" in new.refusal("import", file=bundle(old))

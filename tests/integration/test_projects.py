@@ -224,6 +224,15 @@ def test_a_rename_and_an_archive_mark_travel_and_fork_nothing(a, b):
     assert changes(a.path) == changes(b.path) == []
 
 
+def test_a_dry_run_foresees_a_sync_and_changes_nothing(a, b):
+    session = a.home.add("shop")
+    a.send(b), a.say(session, "more"), a.sync(), commit(a.path), pull(b.path, a.path)
+    own, before = b.home.add("elsewhere/store"), b.home.snapshot()
+    foreseen = {key: result.event for key, result in b.rehearse("sync_project", directory=b.path).items()}
+    assert (changes(b.path), b.home.snapshot()) == ([], before)
+    assert foreseen == b.sync() == {session: IMPORTED, own: EXPORTED}
+
+
 def test_a_conversation_in_use_here_is_not_archived_by_an_earlier_mark(a, b):
     session = a.home.add("shop")
     a.send(b), a.do("archive", ids=[session]), a.sync()
@@ -256,6 +265,7 @@ def test_one_conversation_is_taken_out_of_the_mirror_or_into_it(a, b):
     a.send(b), b.say(private, "from B"), b.sync(), commit(b.path), pull(a.path, b.path)
     assert a.do("exclude_from_project", ids=[private]) == {private: "session.excluded"}
     assert a.files(private) == [] and a.prompts(private)[-1] == "from B"
+    a.home.add("shop", parentSession=private)
     a.say(private, "secret"), a.assert_settled(), a.send(b)
     assert b.files(private) == [] and b.prompts(private) == ["hello", "from B"]
 

@@ -166,7 +166,7 @@ class _Packer:
 
     def _pack_log(self, session: Session, log: Log, named: list[Attachment]) -> StoredLog:
         with writing.reading_home():
-            stored = StoredLog(session.id, header.read(log, session.log_name)[1], log.compressed)
+            stored = StoredLog(header.read(log, session.log_name)[1], log.compressed)
             start = log.read(0, log.body_start)
             with suppress(Damage):
                 named.extend(attachments.named_in(log.all_lines(log.body_start)))

@@ -21,7 +21,7 @@ from dsh_steward.worker.transaction.attempt import Attempt
 def import_(attempt: Attempt, request: Import) -> None:
     if not os.path.isabs(request.file):
         raise Refusal(f"{request.file!r} is not an absolute path")
-    places = Places(attempt.registry(), request)
+    places = Places(attempt.home.root, attempt.registry(), request)
     with reading.opened(request.file) as archive:
         if manifest.NAME in archive.entries:
             offers = [_bundled(archive, each, places) for each in archive.manifest().conversations]

@@ -19,7 +19,6 @@ Size = Annotated[int, Meta(ge=0, lt=2**53)]
 
 
 class StoredLog(Struct, omit_defaults=True):
-    id: str
     header: dict[str, str | int | bool]
     compressed: bool
     entry: str | None = None  # its name in the ZIP; None in an addition to which it adds nothing
@@ -27,6 +26,10 @@ class StoredLog(Struct, omit_defaults=True):
     header_bytes: Size = 0  # at the entry's start
     continues_at: Size = 0  # in a mirror: how much of the body the earlier additions give
     end: Bookmark | None = None  # in a mirror: where the next addition goes on
+
+    @property
+    def id(self) -> str:
+        return str(self.header.get("id"))
 
 
 class Conversation(Struct, omit_defaults=True):

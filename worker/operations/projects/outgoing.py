@@ -81,7 +81,10 @@ class Outgoing:
     def run(self) -> None:
         mirror, steward = self._mirror, self._attempt.steward
         chosen_only = projects.is_chosen_only(steward.state, str(mirror.root))
+        # A dry run has imported nothing, so what it would import looks different from the mirror.
+        previewed = {result.id for result in self._attempt.preview}
         found = [each for each in conversations(steward, mirror.root) if mirror.covers(each.root.session.id)]
+        found = [each for each in found if each.root.session.id not in previewed]
         due = []
         for conversation in found:
             with self._holding(conversation):
@@ -111,9 +114,8 @@ class Outgoing:
             return False
         if not pairing.last and (pairing.not_imported or session_id in mirror.waiting):
             return False  # the files that could not be taken in may hold all of it already
-        cwd = conversation.root.session.cwd or ""
-        if not pairing.last and not pairing.chosen and layout.is_in_worktree(mirror.root, cwd):
-            mirror.edit(session_id).chosen = False  # it is another branch's, also once the worktree is gone
+        if not pairing.last and not pairing.chosen and self._is_private(conversation.root.session):
+            mirror.edit(session_id).chosen = False  # so that it stays out when the cause is gone
             return False
         if pairing.last and not is_in_checkout(pairing, mirror.files.get(session_id)):
             if not mirror.is_automatic:
@@ -122,6 +124,14 @@ class Outgoing:
                 )
             return False
         return not (mirror.is_automatic and self._is_mid_turn(conversation.sessions))
+
+    def _is_private(self, session: Session) -> bool:
+        """A worktree's conversation is another branch's, and a fork repeats all of an excluded one."""
+        found = self._attempt.catalog.details([session.folder])[session.folder].header
+        source = found.parent_session if found else None
+        if source and self._mirror.pairing(source).chosen is False:
+            return True
+        return layout.is_in_worktree(self._mirror.root, session.cwd or "")
 
     def _is_mid_turn(self, sessions: list[Session]) -> bool:
         """Waiting for the end of a turn makes one file of it, and not one for each second."""
@@ -214,11 +224,8 @@ class Outgoing:
 
     def _remember(self, written: _Written, listed: set[str]) -> Result:
         """A job lists one result for each id, and that it has diverged matters more than this."""
-        conversation, addition, session_id = (
-            written.conversation,
-            written.addition,
-            written.conversation.root.session.id,
-        )
+        conversation, addition = written.conversation, written.addition
+        session_id = conversation.root.session.id
         pairing = self._mirror.edit(session_id)
         pairing.last, pairing.writing, pairing.not_exported = addition.name, None, None
         pairing.seen.add(addition.name)

@@ -122,7 +122,6 @@ class News:
 def _written(writer: writing.Writer, tail: _Tail) -> StoredLog:
     log = tail.log
     stored = StoredLog(
-        tail.session.id,
         tail.fields,
         log.compressed,
         continues_at=tail.start - log.body_start,

@@ -3,6 +3,7 @@
 import os
 from pathlib import PurePosixPath, PureWindowsPath
 
+from dsh_steward.worker.dsh.header import Fields
 from dsh_steward.worker.dsh.paths import is_windows_path, is_within
 
 
@@ -13,6 +14,11 @@ def counterpart(path: str, old: str, new: str) -> str | None:
         return None
     parts = flavour(path).relative_to(old).parts
     return None if ".." in parts else os.path.join(new, *parts)
+
+
+def with_cwd(fields: Fields, cwd: str | None) -> Fields:
+    """A header that works there. dsh rejects the whole store over one `cwd` that fits no folder."""
+    return {key: value for key, value in (fields | {"cwd": cwd}).items() if key != "cwd" or cwd}
 
 
 def beside(path: str | None, old: str | None, new: str | None) -> str | None:

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from dsh_steward.worker.catalog.reading import Detail
+from dsh_steward.worker.catalog.session import Session
 from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.dsh import attachments, compose, permissions
 from dsh_steward.worker.dsh.attachments import Attachment, AttachmentStore
@@ -11,7 +13,7 @@ from dsh_steward.worker.dsh.compose import Draft
 from dsh_steward.worker.dsh.header import Fields, Header
 from dsh_steward.worker.dsh.log import Log
 from dsh_steward.worker.dsh.summary import Summary
-from dsh_steward.worker.operations.receiving import forks
+from dsh_steward.worker.operations.receiving import folders, forks
 from dsh_steward.worker.operations.receiving.contents import Contents, Title
 from dsh_steward.worker.operations.receiving.home_rules import HomeRules
 from dsh_steward.worker.operations.receiving.matching import Match, Pair
@@ -38,7 +40,10 @@ class Plan:
         self._steward, self._unpacker, self._rules = steward, unpacker, rules
         self._store = AttachmentStore(steward.home.root)
         for pair in match.pairs:
-            self._take(pair) if pair.comparison.theirs_has_more else self._keep(pair)
+            if pair.comparison.theirs_has_more:
+                self._take(pair)
+            else:
+                self._keep(pair)
         self.attachments = attachments.distinct(self.attachments)
 
     def _take(self, pair: Pair) -> None:
@@ -48,7 +53,7 @@ class Plan:
         self.messages += contents.summary.messages
         self._check(found, theirs)
         cwd = self._header_cwd(pair)
-        fields = pair.theirs.fields | ({"cwd": cwd} if cwd else {})
+        fields = folders.with_cwd(pair.theirs.fields, cwd)
         if not theirs.can_be_added_to:
             if match.is_fork:
                 raise Refusal(f"it has diverged, and no fork can be made of a damaged log: {theirs.problem}")
@@ -84,7 +89,7 @@ class Plan:
         self.attachments += [each for each in lost if self._store.size(each) is None]
         if ours.fault or theirs.problem:
             return
-        summary, drafts = self._our_summary(pair), []
+        summary, drafts = self._detail(ours).summary, []
         if offer.is_trusted and not pair.comparison.ours_has_more:
             permission = permissions.of(theirs.contents.summary)
             drafts = [] if permission.is_within(permissions.of(summary)) else permission.drafts()
@@ -122,13 +127,16 @@ class Plan:
 
     def _header_cwd(self, pair: Pair) -> str | None:
         """A session that is here stays where it is, and so does a fork that has been moved."""
-        root = self.match.pairs[0].ours
-        return pair.ours.cwd if pair.ours else root.cwd if root and self.match.is_fork else pair.theirs.cwd
+        beside = pair.ours or (self.match.pairs[0].ours if self.match.is_fork else None)
+        if beside is None:
+            return pair.theirs.cwd
+        found = self._detail(beside).header  # as it is spelt there, which the catalog's row may not be
+        return found.cwd if found else None
 
     def _narrowing(self, pair: Pair, summary: Summary) -> list[Draft]:
         """What the session already runs with here needs no second confirmation."""
         theirs = permissions.of(summary)
-        limit = permissions.of(self._our_summary(pair)) if pair.ours else self._rules.permission
+        limit = permissions.of(self._detail(pair.ours).summary) if pair.ours else self._rules.permission
         if self.match.offer.is_trusted or theirs.is_within(limit):
             return []
         self.notes[f"permissions narrowed to {limit.sandbox}, which --trust undoes"] = None
@@ -171,9 +179,8 @@ class Plan:
             ours.read(log.all_lines(log.body_start))
         return _later(offered, ours.title)
 
-    def _our_summary(self, pair: Pair) -> Summary:
-        assert pair.ours
-        return self._steward.catalog.details([pair.ours.folder])[pair.ours.folder].summary
+    def _detail(self, ours: Session) -> Detail:
+        return self._steward.catalog.details([ours.folder])[ours.folder]
 
 
 def _later(*titles: Title | None) -> Title | None:

@@ -96,7 +96,7 @@ class Storing:
             change.place.append(Placement(root.id, cwd))
             title = offer.workspace_title
             is_own_title = title and title != default_title(root.theirs.header.cwd or "")
-            if title and is_own_title and cwd not in self._registry.workspace_at:
+            if title and is_own_title and cwd not in self._registry.workspace_at and os.path.isdir(cwd):
                 change.arrange.append(Arrangement(cwd, title))
         return change
 

@@ -16,6 +16,7 @@ from dsh_steward.worker.dsh.log import Log
 from dsh_steward.worker.dsh.paths import LogName
 from dsh_steward.worker.dsh.validation.check import check_lines
 from dsh_steward.worker.operations.receiving.contents import Contents
+from dsh_steward.worker.operations.receiving.folders import with_cwd
 from dsh_steward.worker.operations.receiving.offer import OfferedLog
 
 # Together the logs may expand to this much, and to this many times their stored size on top.
@@ -59,7 +60,7 @@ class Unpacker:
         self._text_allowed = FREE_TEXT_BYTES
 
     def unpack(self, offered: OfferedLog, found: Header, cwd: str | None) -> Unpacked:
-        fields = offered.fields | ({"cwd": cwd} if cwd else {})
+        fields = with_cwd(offered.fields, cwd)
         name = LogName(found.version, offered.compressed)
         unpacked = Unpacked(f"{self._folder}/{next(self._numbers)}", name, fields, found)
         os.mkdir(unpacked.folder, durable.PRIVATE_DIRECTORY)
