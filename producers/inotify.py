@@ -4,19 +4,18 @@ watchdog's own Linux watch follows every folder: through the worker's staging, w
 of them, and down a nest so deep that its recursion ends the thread.
 """
 
+import ctypes
 import errno
 import os
-import warnings
 from collections.abc import Callable
 
 from watchdog import events
 from watchdog.observers.inotify_c import (
-    CallbackId,
     InotifyConstants,
     InotifyEvent,
     InotifyFD,
     Mask,
-    WatchDescriptor,
+    inotify_add_watch,
 )
 
 from dsh_steward.producers.handlers import Handler
@@ -30,28 +29,33 @@ _MASK = Mask(
     | InotifyConstants.IN_DONT_FOLLOW
 )
 
-warnings.filterwarnings("ignore", "Callback with id", RuntimeWarning)  # a folder that moved keeps its watch
 
+class TreeWatch(InotifyFD):
+    """It keeps one path for each folder, where the reader's own table would take a kilobyte."""
 
-class TreeWatch:
     def __init__(self, root: str, handler: Handler, on_limit: Callable[[OSError], None]) -> None:
+        super().__init__()
         self._root = root
         self._handler = handler
         self._on_limit = on_limit
-        self._reader = InotifyFD.get_instance()
-        self._folders: dict[WatchDescriptor, str] = {}  # below the root, so "" or "/project/session"
+        self._folders: dict[int, str] = {}  # below the root, so "" or "/project/session"
         self._root_watch = self._watch("")
         self._watch_below("")
+        self.start()
 
     def is_alive(self) -> bool:
-        return self._root_watch in self._folders
+        return super().is_alive() and self._root_watch in self._folders
 
-    def stop(self) -> None:
-        self._reader.remove_callbacks([(watch, CallbackId(id(self))) for watch in list(self._folders)])
+    def handle_event(self, event: InotifyEvent) -> None:
+        if event.is_queue_overflow:
+            self._watch_below("")
+            self._handler.dispatch(events.EventsLostEvent(self._root))
+        elif event.is_ignored:
+            self._folders.pop(event.wd, None)
+        elif event.name and event.wd in self._folders:
+            self._pass_on(event, self._folders[event.wd])
 
-    def on_event(self, event: InotifyEvent) -> None:
-        if (folder := self._folders.get(event.wd)) is None or not event.name:
-            return
+    def _pass_on(self, event: InotifyEvent, folder: str) -> None:
         name = f"{folder}/{os.fsdecode(event.name)}"
         path, has_arrived = self._root + name, event.is_create or event.is_moved_to
         if not event.is_directory:
@@ -62,15 +66,6 @@ class TreeWatch:
             self._add(name, is_news=True)
         else:
             self._handler.dispatch(events.DirDeletedEvent(path))
-
-    def on_watch_deleted(self, wd: WatchDescriptor) -> None:
-        self._folders.pop(wd, None)
-
-    def on_queue_overflow(self) -> None:
-        self._watch_below("")
-
-    def on_events_lost(self) -> None:
-        self._handler.dispatch(events.EventsLostEvent(self._root))
 
     def _add(self, folder: str, *, is_news: bool) -> None:
         """The event comes after the watch, so it covers whatever was written there before."""
@@ -90,7 +85,10 @@ class TreeWatch:
                 if entry.is_dir(follow_symlinks=False):
                     self._add(f"{folder}/{entry.name}", is_news=is_news)
 
-    def _watch(self, folder: str) -> WatchDescriptor:
-        watch = self._reader.add_callback(os.fsencode(self._root + folder), _MASK, self, CallbackId(id(self)))
+    def _watch(self, folder: str) -> int:
+        """A folder that has moved keeps its number."""
+        watch: int = inotify_add_watch(self._inotify_fd, os.fsencode(self._root + folder), _MASK)
+        if watch < 0:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
         self._folders[watch] = folder
         return watch

@@ -30,7 +30,7 @@ class Watcher:
         roots: Callable[[], Roots],
         broker: dramatiq.Broker,
         depth: Callable[[str], int],
-        scan_seconds: float,
+        scan_seconds: Callable[[], float],
     ) -> None:
         self.sees_everything = True
         self._depth = depth
@@ -62,12 +62,12 @@ class Watcher:
             self._observer.wait()
 
     def _run(self) -> None:
-        next_check, next_scan = 0.0, time.monotonic() + self._scan_seconds
+        next_check, next_scan = 0.0, time.monotonic() + self._scan_seconds()
         while not self._stopping.is_set():
             now = time.monotonic()
             try:
                 if now >= next_scan:
-                    next_scan = now + self._scan_seconds
+                    next_scan = now + self._scan_seconds()
                     self._backlog.add(FILE_CHANGED, Hint(everything=True))
                 if now >= next_check:
                     next_check = now + CHECK_ROOTS_SECONDS

@@ -4,7 +4,6 @@ import json
 import os
 import urllib.request
 
-from dsh_steward.worker.core.home import Home
 from tests.benchmark.measure import timed
 from tests.support import queues
 from tests.support.processes import until
@@ -20,7 +19,7 @@ class Running:
     """For a home in which `run` is going."""
 
     def __init__(self, steward):
-        self.home = Home(steward.home.root)
+        self.home = steward.inside
         self.redis = steward.redis()
         address = steward.json("panel")
         self._url, self._token = address["url"].partition("/?")[0], address["token"]

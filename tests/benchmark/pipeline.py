@@ -10,8 +10,6 @@ import time
 import dramatiq
 from dramatiq.brokers.redis import RedisBroker
 
-from dsh_steward.worker.catalog.catalog import Catalog
-from dsh_steward.worker.core.home import Home
 from tests.benchmark.interfaces import outcome
 from tests.benchmark.measure import timed
 from tests.support import homes, queues
@@ -82,7 +80,7 @@ def _ours(table, server, base, count, stock_rate, stock_latency):
             steward.environment["DSH_STEWARD_REDIS_URL"] = server.url
             ids = [steward.home.add(attach=False) for _ in range(JOBS // count)]
             steward.serve("worker")
-            work.append((Home(steward.home.root), ids))
+            work.append((steward.inside, ids))
 
         def submit(home, request):
             job = os.urandom(6).hex()
@@ -124,7 +122,7 @@ def _events(steward, home, ids):
         homes.frame(homes.lines(homes.rows(homes.titled(f"title {n}"), 7 + n, homes.now())))
         for n in range(rounds)
     ]
-    database = Catalog(home).database
+    database = home.catalog.database
 
     def append_all():
         for frame in frames:

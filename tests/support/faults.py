@@ -5,9 +5,11 @@ Each run is a forked process with the product's own queue and runner, on real fi
 
 import builtins
 import errno
+import importlib
 import io
 import json
 import os
+import pkgutil
 import random
 import shutil
 import signal
@@ -18,11 +20,11 @@ from dataclasses import dataclass
 
 import pytest
 
+from dsh_steward import worker
 from dsh_steward.worker.core.home import Home
 from dsh_steward.worker.core.settings import Settings
 from dsh_steward.worker.jobs import logs, queue, reports, runner
 from dsh_steward.worker.jobs.connection import RedisConnection
-from dsh_steward.worker.operations import dispatch
 from dsh_steward.worker.state import jobs
 from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.transaction import recovery
@@ -110,7 +112,14 @@ class _Bench:
         self._home, self._redis, self._scenario = home, redis_server, scenario
         self._saves = home.base.with_name(f"{home.base.name}-saved")
         self._saves.mkdir()
-        dispatch.load()
+        for module in pkgutil.walk_packages(
+            worker.__path__, f"{worker.__name__}."
+        ):  # once, not in each child
+            if (
+                module.name.split(".")[2] not in ("__main__", "cli", "web", "service")
+                and "conda" not in module.name
+            ):
+                importlib.import_module(module.name)
 
     def save(self, name):
         return shutil.copytree(self._home.base, self._saves / name, symlinks=True, ignore=_not_the_tests)

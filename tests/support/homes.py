@@ -1,8 +1,10 @@
 """Writes and reads dsh homes without any of the product's code, so that it can judge the product."""
 
+import fcntl
 import hashlib
 import io
 import json
+import os
 import re
 import time
 import uuid
@@ -202,6 +204,13 @@ class ScratchHome:
         temporary.replace(self.registry_file)
 
     def attach(self, cwd, ids, document=None):
+        """Under the worker's own lock, as no dsh is there to put its write and ours in order."""
+        lock = self.root / "steward/run/registry.lock"
+        with lock.open() if lock.exists() else open(os.devnull) as file:
+            fcntl.flock(file, fcntl.LOCK_EX if lock.exists() else fcntl.LOCK_SH)
+            return self._attach(cwd, ids, document)
+
+    def _attach(self, cwd, ids, document):
         registry = document or self.registry()
         workspaces = registry["tables"]["workspaces"]
         key = str(uuid.uuid5(uuid.NAMESPACE_URL, cwd))

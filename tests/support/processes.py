@@ -177,7 +177,7 @@ class RedisServer:
             "--dir",
             str(folder),
         ]
-        self._command += ["--appendonly", "yes", *map(str, options)]
+        self._command += ["--appendonly", "yes", "--appendfsync", "no", *map(str, options)]
         self.client = redis.Redis.from_url(self.url)
         self.start()
 

@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from zlib import crc32
 
 import msgspec
-from msgspec.structs import astuple
 
 from dsh_steward.worker.catalog import scan
 from dsh_steward.worker.catalog.scan import Depth
 from dsh_steward.worker.catalog.session import Session
-from dsh_steward.worker.core import flock
+from dsh_steward.worker.core import flock, parallel
 from dsh_steward.worker.core.database import IN_LIST, Database, WasReset, each
 from dsh_steward.worker.core.home import Home
 from dsh_steward.worker.dsh.damage import Fault
 
 if TYPE_CHECKING:
-    from dsh_steward.worker.catalog.reading import Detail
+    from dsh_steward.worker.catalog.reading import Detail, StoredForm
 
 VERSION = 2
 BATCH_SESSIONS = 400
+MANY_SESSIONS = 2000  # from here on, more processes save more time than they take to start
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
@@ -37,12 +37,15 @@ _LOG_NAMES = """
 WITH RECURSIVE names (name) AS (
     SELECT '' UNION SELECT (SELECT min(log) FROM sessions WHERE log > name) FROM names WHERE name NOT NULL
 ) SELECT name FROM names WHERE name > ''"""
+_PROJECTS = """
+WITH RECURSIVE projects (name) AS (
+    SELECT NULL UNION SELECT (
+        SELECT substr(folder, 1, instr(folder, '/') - 1) FROM sessions
+        WHERE folder >= ifnull(name || '0', '') ORDER BY folder LIMIT 1
+    ) FROM projects
+) SELECT name FROM projects WHERE name NOT NULL"""
 
 _pack = msgspec.msgpack.Encoder().encode
-
-
-def _checksum(session: Session) -> int:
-    return crc32(_pack(astuple(session)))
 
 
 class Catalog:
@@ -54,11 +57,42 @@ class Catalog:
 
     def refresh(self, depth: Depth = Depth.EVERYTHING, progress: Progress | None = None) -> None:
         """Catch up with the disk."""
-        changed = scan.differences(self._home.sessions, self._rows(_STAMPS), depth)
+        projects = {row[0] for row in self._rows(_PROJECTS)}
+        changed, arrived = scan.differences(self._home.sessions, projects, self._stamps_in, depth)
+        total = len(changed) + len(arrived)
+        if len(arrived) < MANY_SESSIONS:
+            changed, arrived = changed + arrived, []
         for done in range(0, len(changed), BATCH_SESSIONS):
             if progress:
-                progress(done, len(changed))
+                progress(done, total)
             self.reread(changed[done : done + BATCH_SESSIONS])
+        for done in self._add_many(arrived):
+            if progress:
+                progress(len(changed) + done, total)
+
+    def _stamps_in(self, project: str) -> list[scan.Stamps]:
+        return self._rows(f"{_STAMPS} WHERE folder > ?1 || '/' AND folder < ?1 || '0'", project)
+
+    def _add_many(self, folders: list[str]) -> Iterator[int]:
+        """Other processes read them, without the lock. Whatever has changed by then is read again here."""
+        if not folders:
+            return
+        from dsh_steward.worker.catalog import reading
+
+        sessions, folders = self._home.sessions, sorted(filter(scan.is_folder_name, folders))
+        batches = [
+            folders[start : start + BATCH_SESSIONS] for start in range(0, len(folders), BATCH_SESSIONS)
+        ]
+        for number, found in enumerate(
+            parallel.mapped(partial(reading.stored_forms, sessions), batches, True)
+        ):
+            with self.exclusive():
+                current = [
+                    (row, blob) for row, blob in found if scan.is_current(sessions, (row[0], *row[2:5]))
+                ]
+                self._healed(partial(self._store, current))
+            self.reread(set(batches[number]) - {row[0] for row, _ in current})
+            yield number * BATCH_SESSIONS
 
     def reread(self, folders: Iterable[str], copied_from: Mapping[str, str] | None = None) -> None:
         """`copied_from` gives, by folder, the one whose events were just copied there."""
@@ -85,14 +119,16 @@ class Catalog:
                 if (found and found[0]) != stored.get(folder):
                     stale.append(folder)
                     fresh += [found] if found else []
-            if stale:
-                with self.database.transaction():
-                    self.database.run(f"DELETE FROM sessions WHERE folder {IN_LIST}", each(stale))
-                    self.database.run_many(_INSERT, [(*astuple(each), _checksum(each)) for each, _ in fresh])
-                    blobs = [(session.folder, reading.encode_detail(detail)) for session, detail in fresh]
-                    self.database.run_many(
-                        "INSERT INTO details VALUES (?, ?, ?)", [(*row, crc32(row[1])) for row in blobs]
-                    )
+            self._store([reading.stored_form(*each) for each in fresh], stale)
+
+    def _store(self, forms: "list[StoredForm]", stale: Collection[str] = ()) -> None:
+        if forms or stale:
+            with self.database.transaction():
+                gone = each({*stale, *(row[0] for row, _ in forms)})
+                self.database.run(f"DELETE FROM sessions WHERE folder {IN_LIST}", gone)
+                self.database.run_many(_INSERT, [(*row, crc32(_pack(row))) for row, _ in forms])
+                blobs = [(row[0], blob, crc32(blob)) for row, blob in forms]
+                self.database.run_many("INSERT INTO details VALUES (?, ?, ?)", blobs)
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -109,6 +145,18 @@ class Catalog:
 
     def sessions(self) -> list[Session]:
         return self._select("")
+
+    def ids_after(self, start: str, count: int) -> list[str]:
+        return [
+            row[0]
+            for row in self._rows("SELECT id FROM sessions WHERE id > ? ORDER BY id LIMIT ?", start, count)
+        ]
+
+    def ids_among(self, ids: Iterable[str]) -> set[str]:
+        return {row[0] for row in self._rows(f"SELECT id FROM sessions WHERE id {IN_LIST}", each(ids))}
+
+    def count(self) -> int:
+        return int(self._rows("SELECT count(*) FROM sessions")[0][0])
 
     def ids(self) -> list[str]:
         return [row[0] for row in self._rows("SELECT id FROM sessions")]

@@ -4,6 +4,7 @@ import os
 import stat
 from copy import copy
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -36,6 +37,18 @@ class Detail(Struct, array_like=True):
 
 encode_detail = msgspec.msgpack.Encoder().encode
 decode_detail = msgspec.msgpack.Decoder(Detail).decode
+
+StoredForm = tuple[tuple[Any, ...], bytes]  # the row and the detail
+
+
+def stored_form(session: Session, detail: Detail) -> StoredForm:
+    return msgspec.structs.astuple(session), encode_detail(detail)
+
+
+def stored_forms(sessions: Path, folders: list[str]) -> list[StoredForm]:
+    return [
+        stored_form(*found) for folder in folders if (found := examine(sessions, folder, None, copied=False))
+    ]
 
 
 def examine(

@@ -1,7 +1,7 @@
 """Finds the folders that differ from the catalog, by `stat` alone."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from pathlib import Path
 
@@ -43,26 +43,29 @@ def is_current(sessions: Path, stamps: Stamps) -> bool:
         return False
 
 
-def differences(sessions: Path, rows: list[Stamps], depth: Depth) -> list[str]:
-    unseen = {row[0]: row for row in rows}
-    changed = []
+def differences(
+    sessions: Path, stored_projects: set[str], rows_of: Callable[[str], list[Stamps]], depth: Depth
+) -> tuple[list[str], list[str]]:
+    """The folders that are gone or altered, and those that are new. One project at a time is in memory."""
+    changed: list[str] = []
+    arrived = []
     for project, descriptor in _projects(sessions):
+        unseen = {row[0]: row for row in rows_of(project)} if project in stored_projects else {}
+        stored_projects.discard(project)
         present = []
         for entry in os.scandir(descriptor):
             name = entry.name
             if entry.is_dir(follow_symlinks=False) or name.endswith(LOG_SUFFIXES):
                 if stamps := unseen.pop(f"{project}/{name}", None):
                     present.append((name, stamps))
-                    changed += (
-                        [stamps[0]] if depth is Depth.ARRIVALS and not stamps[2] else []
-                    )  # it could not be read
                 else:
-                    changed.append(f"{project}/{name}")
-        if depth is not Depth.ARRIVALS:
-            changed += _altered(
-                descriptor, present, trusted=_NEWEST_LOGS if depth is Depth.READABLE else frozenset()
-            )
-    return [*unseen, *changed]
+                    arrived.append(f"{project}/{name}")
+        changed += unseen
+        if depth is Depth.ARRIVALS:
+            changed += [stamps[0] for _, stamps in present if not stamps[2]]  # these could not be read
+        else:
+            changed += _altered(descriptor, present, _NEWEST_LOGS if depth is Depth.READABLE else frozenset())
+    return [*(row[0] for project in stored_projects for row in rows_of(project)), *changed], arrived
 
 
 def _altered(project: int, present: list[tuple[str, Stamps]], trusted: frozenset[str]) -> Iterator[str]:

@@ -46,7 +46,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     storages_root: str | None = None
     redis_url: str | None = None
     threads: Annotated[int, Meta(ge=1, le=64)] = 6
-    scan_seconds: Span = 120
+    scan_seconds: Span | None = None
     job_expiry_hours: Span = 24
     processes_visible: bool | None = None
     panel_host: str = "127.0.0.1"
@@ -151,6 +151,3 @@ def _suggestion(name: str, names: Iterable[str]) -> str:
 
     close = difflib.get_close_matches(name.lower(), names, n=1)
     return f"; did you mean {close[0]!r}?" if close else "; docs/settings.md lists them"
-
-
-_checked = checked

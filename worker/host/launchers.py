@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 _PROGRAM = re.compile(
     r"(dsh(-desktop)?(\.[cm]?js|\.exe)?|dsh-jsonrpc-agent.*|deepseek[-_ ]?harness([-_].*|\.exe)?)$",
@@ -29,13 +30,16 @@ _OPTIONS_WITH_VALUE = frozenset(
 _STOCK_CONFIGURATION = "/deepseek_harness_runtime/runtime/cordis.yml"
 
 
-def may_be_dsh(command: list[str]) -> bool:
-    """A quick look, for every process on the machine."""
-    program = os.path.basename(_words(command)[0]) if command else ""
-    return bool(_PROGRAM.match(program) or _INTERPRETER.match(program))
+@lru_cache(maxsize=4096)
+def may_be_dsh(command: tuple[str, ...]) -> bool:
+    """A quick look, for every process on the machine. The rest depends on its folder and environment."""
+    script = _script(_words(command)[1:])
+    return bool(
+        is_dsh(command, {}, "/") or _PM2_WRAPPER.search(script) or script.endswith(("bin.js", "bin.ts"))
+    )
 
 
-def is_dsh(command: list[str], environment: Mapping[str, str], cwd: str) -> bool:
+def is_dsh(command: Sequence[str], environment: Mapping[str, str], cwd: str) -> bool:
     words = _words(command)
     if any(word.startswith("--type=") for word in words):  # one of Electron's helpers, which hold nothing
         return False
@@ -48,7 +52,7 @@ def is_dsh(command: list[str], environment: Mapping[str, str], cwd: str) -> bool
     return bool(script and (_PROGRAM.match(os.path.basename(script)) or _PACKAGE.search(path)))
 
 
-def place(command: list[str], environment: Mapping[str, str]) -> str | None:
+def place(command: Sequence[str], environment: Mapping[str, str]) -> str | None:
     """The home, or the sessions root, that a dsh uses. None if that cannot be told."""
     program = os.path.basename(_words(command)[0]).lower()
     if program.startswith("dsh-jsonrpc-agent"):  # 0.1.1 has no home
@@ -65,7 +69,7 @@ def place(command: list[str], environment: Mapping[str, str]) -> str | None:
     return home
 
 
-def _words(command: list[str]) -> list[str]:
+def _words(command: Sequence[str]) -> list[str]:
     """A process that sets its title, as pm2's and Electron's do, has its whole command in one word."""
     first, *rest = filter(None, command) if any(command) else [""]
     if not rest and (_INTERPRETER.match(os.path.basename(first.partition(" ")[0])) or " --type=" in first):

@@ -78,15 +78,15 @@ def _mount_of(path: Path) -> tuple[str, str]:
     return max(above, key=lambda mount: len(mount[0]), default=("/", ""))
 
 
-def _command_of(pid: int) -> list[str]:
+def _command_of(pid: int) -> tuple[str, ...]:
     """Every change asks this of every process, and psutil takes five times as long as the kernel."""
     if not psutil.LINUX:
-        return psutil.Process(pid).cmdline()
+        return tuple(psutil.Process(pid).cmdline())
     with open(f"/proc/{pid}/cmdline", "rb", buffering=0) as file:
-        return os.fsdecode(file.readall()).rstrip("\0").split("\0")
+        return tuple(os.fsdecode(file.readall()).rstrip("\0").split("\0"))
 
 
-def _is_dsh_for(process: psutil.Process, command: list[str], root: Path, sessions: Path | None) -> bool:
+def _is_dsh_for(process: psutil.Process, command: tuple[str, ...], root: Path, sessions: Path | None) -> bool:
     try:
         environment, cwd = process.environ(), process.cwd()
     except psutil.AccessDenied:

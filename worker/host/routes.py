@@ -12,7 +12,7 @@ from dsh_steward.worker.host.files import FileRoute
 from dsh_steward.worker.host.link import Bridge
 
 GLANCE_TIMEOUT_SECONDS = 2
-# A dsh that is younger than this has not reached its registry, and the look after a write is always fresh.
+# A dsh that is younger than this is far from reading its registry, so it cannot have missed a write.
 ALL_CLEAR_SECONDS = 0.1
 
 OUTDATED_BRIDGE = (
@@ -80,7 +80,7 @@ class Host:
     def glance(self) -> dict[str, str]:
         """`in_use`, for a health check: it raises whatever a change would meet, and does not wait long."""
         self.require_leases()
-        holder = self._holder(timeout=GLANCE_TIMEOUT_SECONDS)
+        holder = self._holder(GLANCE_TIMEOUT_SECONDS)
         return holder.in_use() if holder else {}
 
     def _connect(self, timeout: float) -> list[Bridge]:
@@ -99,10 +99,10 @@ class Host:
                 raise Refusal(f"dsh keeps its {name} in {theirs.path}, not in {ours}; set {name}_root")
 
     def _confirm_alone(self) -> None:
-        if self._holder(fresh=True):
+        if self._holder():
             raise MustWait("dsh started during the change, which will be repeated through it")
 
-    def _holder(self, *, fresh: bool = False, timeout: float = link.CALL_TIMEOUT_SECONDS) -> Bridge | None:
+    def _holder(self, timeout: float = link.CALL_TIMEOUT_SECONDS) -> Bridge | None:
         bridges = self._connect(timeout)
         holders = [bridge for bridge in bridges if bridge.greeting.has_registry]
         if any(bridge.greeting.protocol != link.PROTOCOL for bridge in bridges):
@@ -114,7 +114,7 @@ class Host:
         for holder in holders:
             self._require_same_store(holder)
         pids, now = [bridge.greeting.pid for bridge in bridges], time.monotonic()
-        if fresh or pids != self._all_clear[0] or now > self._all_clear[1]:
+        if pids != self._all_clear[0] or now > self._all_clear[1]:
             self._require_no_stranger(pids, answered=bool(holders))
             self._all_clear = pids, now + ALL_CLEAR_SECONDS
         return holders[0] if holders else None

@@ -46,7 +46,3 @@ class Client:
         if not jobs.has_ended(self._steward.state, job_id):
             self.ensure_worker()
         return waiting.wait(self._steward, job_id, patience=patience, on_look=on_look)
-
-
-def poll_pause(elapsed: float) -> float:
-    return min(max(elapsed / 20, 0.002), 0.05)

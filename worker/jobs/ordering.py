@@ -29,7 +29,7 @@ def sessions(steward: Steward, task: Task, *, has_whole_ids: bool) -> dict[str, 
     if has_whole_ids:
         return {name: name for name in names}
     found = dict(zip(names, naming.as_ids(steward.catalog, names), strict=True))
-    if unknown := set(found.values()).difference(steward.catalog.with_ids(found.values())):
+    if unknown := set(found.values()) - steward.catalog.ids_among(found.values()):
         steward.catalog.refresh(Depth.ARRIVALS)
         absent = {*jobs.pending_sessions(steward.state), *trash.ids(steward.home)}
         for name, stored in zip(unknown, naming.as_ids(steward.catalog, list(unknown)), strict=True):

@@ -29,6 +29,7 @@ from dsh_steward.worker.steward import Steward
 CONTENDED_PAUSE_MS = 50
 SHORTEST_PAUSE_MS = 250
 LONGEST_PAUSE_MS = 3 * SECOND_MS
+READY_OF_EACH_KIND = 64
 KEEP_MS = 90 * DAY_MS
 KEEP_UNEVENTFUL_MS = HOUR_MS
 KEEP_ROUTINE_JOBS = 100
@@ -108,7 +109,7 @@ def ready(steward: Steward) -> list[Ready]:
             for task_id, job_id in behind.items():
                 reason = f"job {job_id} was asked for the same session first, and is waiting"
                 tasks.explain(steward.state, task_id, reason)
-    return tasks.ready(steward.state, _moment(steward))
+    return tasks.ready(steward.state, _moment(steward), READY_OF_EACH_KIND)
 
 
 def seconds_until_due(steward: Steward, longest: float) -> float:

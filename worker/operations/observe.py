@@ -13,6 +13,7 @@ from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.transaction import journal, unfinished
 
 CAUSE = "outside"
+PAGE_IDS = 5000
 
 
 def observe(steward: Steward) -> None:
@@ -63,8 +64,10 @@ def raise_alarms(steward: Steward) -> None:
 
 def _note_arrivals(steward: Steward, folders: Collection[str] | None, is_first: bool) -> None:
     state, catalog = steward.state, steward.catalog
-    ids = None if folders is None else {unescape(folder.partition("/")[2]) for folder in folders}
-    present, seen = set(catalog.ids() if ids is None else catalog.with_ids(ids)), last_seen.ids(state, ids)
+    ids = (
+        _differing_ids(steward) if folders is None else {unescape(each.partition("/")[2]) for each in folders}
+    )
+    present, seen = catalog.ids_among(ids), last_seen.ids(state, ids)
     if present == seen:
         return
     # Asked after the catalog, so that a change of ours that it shows is sure to be journaled.
@@ -83,6 +86,16 @@ def _note_arrivals(steward: Steward, folders: Collection[str] | None, is_first: 
         last_seen.forget(state, removed)
         steward.audit.add(_observed("session.created", created, None, "visible"))
         steward.audit.add(_observed("session.removed", removed, "stored", None))
+
+
+def _differing_ids(steward: Steward) -> set[str]:
+    """A page at a time, so that a scan's memory does not grow with the home."""
+    differing: set[str] = set()
+    start = ""
+    while page := steward.catalog.ids_after(start, PAGE_IDS):
+        differing |= last_seen.ids_between(steward.state, start, page[-1]).symmetric_difference(page)
+        start = page[-1]
+    return differing | last_seen.ids_between(steward.state, start, None)
 
 
 def _note_use_of_blanks(steward: Steward) -> None:

@@ -35,8 +35,8 @@ def session_named(catalog: Catalog, name: str) -> Session:
 
 def as_ids(catalog: Catalog, names: list[str]) -> list[str]:
     """Each name as a whole id where the catalog can tell which, without looking at the disk."""
-    exact = catalog.with_ids(names)
-    found = ((name, exact.get(name) or _resembling(catalog, name)) for name in names)
+    exact = catalog.ids_among(names)
+    found = ((name, [] if name in exact else _resembling(catalog, name)) for name in names)
     return [sessions[0].id if len(sessions) == 1 else name for name, sessions in found]
 
 

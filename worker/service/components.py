@@ -12,6 +12,14 @@ from dsh_steward.worker.jobs.connection import RedisConnection
 from dsh_steward.worker.state import last_seen, projects, sweeps
 from dsh_steward.worker.steward import Steward
 
+SHORTEST_SCAN_SECONDS = 120
+SCANNED_SESSIONS_A_SECOND = 200  # about a fifth of a percent of one core
+
+
+def scan_seconds(steward: Steward) -> float:
+    by_size = steward.catalog.count() / SCANNED_SESSIONS_A_SECOND
+    return steward.settings.scan_seconds or max(SHORTEST_SCAN_SECONDS, by_size)
+
 
 @contextmanager
 def watching(steward: Steward, connection: RedisConnection) -> Iterator[None]:
@@ -27,7 +35,7 @@ def watching(steward: Steward, connection: RedisConnection) -> Iterator[None]:
         mirrors = {root: f"{root}/{layout.FOLDER_NAME}" for root in projects.roots(steward.state)}
         return Roots(str(home.sessions), STAGING_NAME, str(home.storages), mirrors)
 
-    watcher = Watcher(roots, Broker(connection), connection.depth, steward.settings.scan_seconds)
+    watcher = Watcher(roots, Broker(connection), connection.depth, partial(scan_seconds, steward))
     with (
         watcher,
         presence.announced(home, "watcher"),

@@ -6,10 +6,13 @@ from dsh_steward.worker.core.clock import now_ms
 from dsh_steward.worker.core.database import IN_LIST, Database, each
 
 
-def ids(state: Database, among: Collection[str] | None = None) -> set[str]:
-    if among is None:
-        return set(state.column("SELECT id FROM last_seen"))
+def ids(state: Database, among: Collection[str]) -> set[str]:
     return set(state.column(f"SELECT id FROM last_seen WHERE id {IN_LIST}", each(among)))
+
+
+def ids_between(state: Database, after: str, last: str | None) -> set[str]:
+    query = "SELECT id FROM last_seen WHERE id > ? AND id <= ifnull(?, char(1114111))"
+    return set(state.column(query, after, last))
 
 
 def add(state: Database, ids: Collection[str], *, is_new: bool) -> None:

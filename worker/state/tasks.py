@@ -89,9 +89,14 @@ def add(state: Database, job: str, position: int | None, task: NewTask) -> int:
     return task_id
 
 
-def ready(state: Database, moment: Moment) -> list[Ready]:
-    query = f"SELECT tasks.id, tasks.kind, due_at {_READY} ORDER BY position, tasks.id"
-    return [Ready(*row) for row in state.rows(query, *moment)]
+def ready(state: Database, moment: Moment, limit: int) -> list[Ready]:
+    """The first `limit` of each kind, so that a backlog of one hides no other."""
+    query = f"SELECT position, tasks.id, tasks.kind, due_at {_READY} AND tasks.kind = ?4 ORDER BY position LIMIT ?5"
+    kinds = state.column("SELECT DISTINCT kind FROM tasks")
+    return [
+        Ready(*row[1:])
+        for row in sorted(row for kind in kinds for row in state.rows(query, *moment, kind, limit))
+    ]
 
 
 def if_ready(state: Database, task: int, moment: Moment) -> StoredTask | None:

@@ -16,6 +16,9 @@ UPDATE tasks SET
     kind = iif(json_valid(request), ifnull(json_extract(request, '$.kind'), ''), ''),
     position = (SELECT rowid FROM jobs WHERE id = tasks.job);
 
+CREATE INDEX tasks_in_order ON tasks (kind, position);
+CREATE INDEX tasks_by_position ON tasks (position);
+
 CREATE TABLE task_sessions (
     session TEXT NOT NULL,
     position INTEGER NOT NULL,
