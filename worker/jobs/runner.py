@@ -75,7 +75,14 @@ def _perform(attempt: Attempt, stored: StoredTask) -> Stop | None:
         task = codec.decode(stored.request, stored.request_version)
         if reason := _why_not_start(steward, stored):
             return _give_up(attempt, task, *reason)
-        dispatch.perform(attempt, queue.share_that_can_start(steward, stored, task))
+        task = queue.share_that_can_start(steward, stored, task)
+        try:
+            dispatch.perform(attempt, task)
+        except OSError:
+            if not attempt.has_succeeded():
+                raise
+            attempt.follow_ups.clear()
+            dispatch.perform(attempt, task)  # one passing error must not fail a job that may be complete
     except (MustWait, redis.RedisError, sqlite3.OperationalError):
         raise
     except Exception as error:

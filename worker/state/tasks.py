@@ -91,7 +91,8 @@ def add(state: Database, job: str, position: int | None, task: NewTask) -> int:
 
 def ready(state: Database, moment: Moment, limit: int) -> list[Ready]:
     """The first `limit` of each kind, so that a backlog of one hides no other."""
-    query = f"SELECT position, tasks.id, tasks.kind, due_at {_READY} AND tasks.kind = ?4 ORDER BY position LIMIT ?5"
+    query = f"SELECT position, tasks.id, tasks.kind, due_at {_READY} AND tasks.kind = ?4"
+    query += " ORDER BY position LIMIT ?5"
     kinds = state.column("SELECT DISTINCT kind FROM tasks")
     return [
         Ready(*row[1:])
