@@ -22,6 +22,7 @@ exclude = true  # never
 FORMS = [
     TABLES,
     "\ufeff" + TABLES.replace("\n", "\r\n"),
+    TABLES.replace("\n", "\r"),
     '[workspaces]\n"/code/shop" = { max_sessions = 10 }  # busy\nnotes = { exclude = true }  # never',
     "# Mine\nworkspaces = { '/code/shop' = { max_sessions = 10 }, notes = { exclude = true } }\n",
     '# Mine\nworkspaces."/code/shop".max_sessions = 10  # busy\nworkspaces.notes.exclude = true\n',

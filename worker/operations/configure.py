@@ -73,7 +73,7 @@ def _opened(home: Home) -> Iterator["TOMLDocument"]:
     with flock.holding(home.run / "settings.lock"):
         settings.load(home.settings_file, {})
         try:
-            text = home.settings_file.read_bytes().decode("utf-8-sig")
+            text = home.settings_file.read_text("utf-8-sig")
         except FileNotFoundError:
             text = ""
         yield tomlkit.parse(text)

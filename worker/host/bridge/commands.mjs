@@ -8,7 +8,10 @@ const OWN = ['Carry messages to another conversation', 'info | take SEQ… | lis
 const YIELDING = {
   new: NEW,
   clear: NEW,
-  'external-session': ["Conversations that a project's repository carries", 'status | list | move ID in|out | git-status'],
+  'external-session': [
+    "Conversations that a project's repository carries",
+    'status | list | move ID in|out | git-status',
+  ],
 }
 
 export function addCommands(ctx) {
@@ -31,13 +34,19 @@ export function addCommands(ctx) {
     })
   add('steward', ...OWN)
   // Later, so that a command of dsh's own, or of another plugin, is registered first and wins.
-  ctx.get('loader').await().then(() => {
-    for (const [name, words] of Object.entries(YIELDING)) {
-      try {
-        add(name, ...words)
-      } catch {
-        // the name is taken
-      }
-    }
-  }, () => {})
+  ctx
+    .get('loader')
+    .await()
+    .then(
+      () => {
+        for (const [name, words] of Object.entries(YIELDING)) {
+          try {
+            add(name, ...words)
+          } catch {
+            // the name is taken
+          }
+        }
+      },
+      () => {},
+    )
 }

@@ -40,7 +40,12 @@ function leadToPanel() {
 
 export function addRoutes(ctx) {
   const add = (name, fetch, methods = ['GET'], requestBody = 'buffered') =>
-    ctx.connection.fetch?.register({ path: `/api/dsh-steward/${name}`, methods, requestBody, fetch: async (request) => fetch(request) })
+    ctx.connection.fetch?.register({
+      path: `/api/dsh-steward/${name}`,
+      methods,
+      requestBody,
+      fetch: async (request) => fetch(request),
+    })
   ctx.effect(() => hangUp)
   add('switch', async (request) => Response.json(await nextSwitch(request), { headers: HEADERS }))
   add('panel', leadToPanel)

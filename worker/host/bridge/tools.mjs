@@ -11,19 +11,30 @@ async function approvalOf(ctx, request) {
   const approval = ctx.get('approval')
   if (!approval || !request.agent) return 'unavailable'
   const outcome = await approval.request(request)
-  return outcome === 'rejected' && approval.effectivePolicy?.(request.agent.session) === 'never' ? 'never-asked' : outcome
+  return outcome === 'rejected' && approval.effectivePolicy?.(request.agent.session) === 'never'
+    ? 'never-asked'
+    : outcome
 }
 
 export function addTools(ctx) {
   const add = (definition) =>
     ctx.tools.register({
       ...definition,
-      output: { schema: { type: 'object' }, render: (_, value) => [{ type: 'text', text: JSON.stringify(value, null, 2) }] },
+      output: {
+        schema: { type: 'object' },
+        render: (_, value) => [{ type: 'text', text: JSON.stringify(value, null, 2) }],
+      },
       async execute(values, { agent, callId, signal }) {
         const call = { name: definition.name, arguments: values, session: agent?.id }
         let reply = await ask('/api/dsh/tool', call)
         if (reply.question) {
-          const approval = await approvalOf(ctx, { agent, toolName: definition.name, callId, reason: reply.question, signal })
+          const approval = await approvalOf(ctx, {
+            agent,
+            toolName: definition.name,
+            callId,
+            reason: reply.question,
+            signal,
+          })
           reply = await ask('/api/dsh/tool', { ...call, approval })
         }
         if (reply.switch_to) show(ctx, { id: reply.switch_to })

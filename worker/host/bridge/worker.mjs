@@ -30,7 +30,13 @@ export async function send({ method, address, body = [], length = 0, signal }) {
 
 export async function ask(address, value) {
   const body = Buffer.from(JSON.stringify(value))
-  const response = await send({ method: 'POST', address, body, length: body.length, signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS) })
+  const response = await send({
+    method: 'POST',
+    address,
+    body,
+    length: body.length,
+    signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS),
+  })
   const reply = JSON.parse(Buffer.concat(await response.toArray()))
   if (response.statusCode !== 200) throw new Error(reply.error)
   return reply

@@ -11,18 +11,26 @@ import { conversations, t, titleOf } from './words.js'
 export const chosenRows = (rows) => ({ ids: rows.map((row) => row.id), titles: rows.map(titleOf) })
 
 const confirmed = (title, { ids, titles }, more, confirm, kind) =>
-  ask({ title: t(title, conversations(ids.length)), view: () => [named(titles, ids.length), more?.()], confirm: t(confirm), kind })
+  ask({
+    title: t(title, conversations(ids.length)),
+    view: () => [named(titles, ids.length), more?.()],
+    confirm: t(confirm),
+    kind,
+  })
 
 /** What is not all on screen is named first. */
 const plain = (kind, title, confirm) => async (chosen) =>
-  !chosen.isByFilters || (await confirmed(title, chosen, null, confirm)) ? perform({ kind, ids: chosen.ids }) : undefined
+  !chosen.isByFilters || (await confirmed(title, chosen, null, confirm))
+    ? perform({ kind, ids: chosen.ids })
+    : undefined
 
 export const archive = plain('archive', 'Archive {0}?', 'Archive')
 export const restore = plain('restore', 'Restore {0}?', 'Restore')
 
 export async function move(chosen) {
   const place = placePicker('Target workspace')
-  if (await confirmed('Move {0}', chosen, place.view, 'Move')) return perform({ kind: 'move', ids: chosen.ids, to: place.value() })
+  if (await confirmed('Move {0}', chosen, place.view, 'Move'))
+    return perform({ kind: 'move', ids: chosen.ids, to: place.value() })
 }
 
 /** Only what is archived can be deleted, so with `archivesFirst` it takes both steps. */
@@ -30,7 +38,9 @@ export async function remove(chosen, { archivesFirst = false } = {}) {
   const warning = () => note(t('What is deleted goes to the trash with its subagents, and can be brought back.'))
   if (!(await confirmed('Delete {0}?', chosen, warning, 'Delete', 'danger'))) return
   const after = archivesFirst ? await perform({ kind: 'archive', ids: chosen.ids }) : undefined
-  return after?.size === 0 ? after : perform({ kind: 'delete', ids: after ? [...after] : chosen.ids, confirm: true }, { after })
+  return after?.size === 0
+    ? after
+    : perform({ kind: 'delete', ids: after ? [...after] : chosen.ids, confirm: true }, { after })
 }
 
 /** With no ids, the whole home. */

@@ -51,7 +51,9 @@ export class Basket {
 
   /** One after another, so that a tick and its undoing cannot swap. */
   #change(change) {
-    const made = this.#lastChange.then(() => post('basket', { name: this.name, ...change })).then((value) => this.#live.set(value))
+    const made = this.#lastChange
+      .then(() => post('basket', { name: this.name, ...change }))
+      .then((value) => this.#live.set(value))
     this.#lastChange = made.catch(() => {})
     return made
   }

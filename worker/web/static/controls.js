@@ -16,11 +16,20 @@ export const isRepeat = (event) => event.detail > 1
 export function button(label, act, { reason, repeats = false, ...more } = {}) {
   const onclick = (event) => reason || (isRepeat(event) && !repeats) || attempt(act)
   const onkeydown = (event) => event.repeat && event.key === 'Enter' && !repeats && event.preventDefault()
-  return h('button', { type: 'button', ...more, title: reason || more.title, 'aria-disabled': Boolean(reason), onclick, onkeydown }, label)
+  return h(
+    'button',
+    { type: 'button', ...more, title: reason || more.title, 'aria-disabled': Boolean(reason), onclick, onkeydown },
+    label,
+  )
 }
 
 export const checkbox = (label, checked, change) =>
-  h('input', { type: 'checkbox', 'aria-label': label, checked, onchange: ({ target }) => attempt(() => change(target.checked)) })
+  h('input', {
+    type: 'checkbox',
+    'aria-label': label,
+    checked,
+    onchange: ({ target }) => attempt(() => change(target.checked)),
+  })
 
 export const toggle = (label, isOn, change) => h('label', { class: 'switch' }, checkbox(null, isOn, change), label)
 
@@ -28,10 +37,15 @@ export const field = (label, control, more) => h('label', { class: 'field', ...m
 
 export function select(value, options, change, more) {
   const onchange = ({ target }) => change(target.value)
-  return h('select', { value, onchange, ...more }, options.map(([key, label]) => h('option', { key, value: key }, label)))
+  return h(
+    'select',
+    { value, onchange, ...more },
+    options.map(([key, label]) => h('option', { key, value: key }, label)),
+  )
 }
 
-export const input = (value, change, more) => h('input', { type: 'text', value, oninput: ({ target }) => change(target.value), ...more })
+export const input = (value, change, more) =>
+  h('input', { type: 'text', value, oninput: ({ target }) => change(target.value), ...more })
 
 /** Text that is being typed. `query` follows it once the typing pauses. */
 export function typing() {
@@ -84,8 +98,15 @@ export function showing(step) {
     /** With no `total`, a full part suggests that there is more. */
     more(shown, total) {
       const isAll = total === undefined ? shown < part.limit : shown >= total
-      const count = total === undefined ? t('The first {0} are shown.', shown) : t('{0} of {1} are shown.', shown, total)
-      return !isAll && bar(h('span', { class: 'muted' }, count), button(t('Show more'), () => (part.limit += step), { repeats: true }))
+      const count =
+        total === undefined ? t('The first {0} are shown.', shown) : t('{0} of {1} are shown.', shown, total)
+      return (
+        !isAll &&
+        bar(
+          h('span', { class: 'muted' }, count),
+          button(t('Show more'), () => (part.limit += step), { repeats: true }),
+        )
+      )
     },
   }
   return part
@@ -94,5 +115,10 @@ export function showing(step) {
 /** Names what a question is about. */
 export function named(titles, total = titles.length) {
   const rest = total - Math.min(titles.length, NAMED)
-  return h('ul', { class: 'named' }, titles.slice(0, NAMED).map((title) => h('li', {}, title)), rest > 0 && h('li', { class: 'muted' }, t('and {0} more', rest)))
+  return h(
+    'ul',
+    { class: 'named' },
+    titles.slice(0, NAMED).map((title) => h('li', {}, title)),
+    rest > 0 && h('li', { class: 'muted' }, t('and {0} more', rest)),
+  )
 }

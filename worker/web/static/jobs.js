@@ -14,12 +14,16 @@ const LISTED_RESULTS = 200
 
 const underWay = new Set()
 
-export const newId = () => Array.from(crypto.getRandomValues(new Uint8Array(6)), (byte) => byte.toString(16).padStart(2, '0')).join('')
+export const newId = () =>
+  Array.from(crypto.getRandomValues(new Uint8Array(6)), (byte) => byte.toString(16).padStart(2, '0')).join('')
 
 /** The buttons of a job that has not ended. */
 export function controlsOf({ id, waiting_for }) {
   const order = (label, verb) => button(t(label), () => post(`jobs/${id}/${verb}`, {}).then(changed))
-  return [waiting_for?.includes('terminal') && order('Close the terminal and go on', 'close-terminals'), order('Cancel', 'cancel')]
+  return [
+    waiting_for?.includes('terminal') && order('Close the terminal and go on', 'close-terminals'),
+    order('Cancel', 'cancel'),
+  ]
 }
 
 /** The latest of `jobs` first. */
@@ -83,17 +87,29 @@ function summary(report, error) {
 function resultLine(result) {
   const outcome = outcomeOf(result)
   const reason = result.error ?? result.reason
-  return h('li', {}, badge(outcome.replace(' ', '-'), t(outcome)), ' ', subjectOf(result), reason && h('span', { class: result.ok ? 'muted' : 'bad' }, ` ${reasonName(reason)}`))
+  return h(
+    'li',
+    {},
+    badge(outcome.replace(' ', '-'), t(outcome)),
+    ' ',
+    subjectOf(result),
+    reason && h('span', { class: result.ok ? 'muted' : 'bad' }, ` ${reasonName(reason)}`),
+  )
 }
 
 function view({ kind, job, earlier, report, error, offer, rows }, closer) {
   const titles = new Map(rows.map(({ id, title }) => [id, title]))
-  const results = (report?.results ?? []).map((result) => ({ title: titles.get(result.id), ...result })).sort((one, other) => one.ok - other.ok)
+  const results = (report?.results ?? [])
+    .map((result) => ({ title: titles.get(result.id), ...result }))
+    .sort((one, other) => one.ok - other.ok)
   const hasEnded = Boolean(report?.finished_at)
   return [
     bar(
       h('strong', { class: 'grow' }, t('{0}: {1}', jobName(kind), summary(report, error))),
-      hasEnded && report.undoable && kind !== 'undo' && button(t('Undo'), () => undo(...earlier, job), { class: 'primary' }),
+      hasEnded &&
+        report.undoable &&
+        kind !== 'undo' &&
+        button(t('Undo'), () => undo(...earlier, job), { class: 'primary' }),
       hasEnded && report.succeeded > 0 && offer?.(results.filter((result) => result.ok)),
       report && !hasEnded && controlsOf(report),
       closer,

@@ -18,7 +18,8 @@ function remember(name, value) {
 }
 
 const switchLanguage = () => (page.lang = remember('language', language() === 'zh' ? 'en' : 'zh'))
-const switchTheme = () => (page.style.colorScheme = remember('theme', page.style.colorScheme === 'dark' ? 'light' : 'dark'))
+const switchTheme = () =>
+  (page.style.colorScheme = remember('theme', page.style.colorScheme === 'dark' ? 'light' : 'dark'))
 
 page.lang = recalled('language') ?? navigator.language
 page.style.colorScheme = recalled('theme') ?? (matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light')
@@ -27,7 +28,10 @@ document.body.style.cssText = 'margin: 0; height: 100vh'
 const view = panel({
   first: location.hash.slice(1),
   onOpen: (name) => history.replaceState(null, '', `#${name}`),
-  switches: () => [button(language() === 'zh' ? 'English' : '中文', switchLanguage), button(t('Switch theme'), switchTheme, { repeats: true })],
+  switches: () => [
+    button(language() === 'zh' ? 'English' : '中文', switchLanguage),
+    button(t('Switch theme'), switchTheme, { repeats: true }),
+  ],
 })
 mount(document.body.appendChild(document.createElement('div')), () => h('div', { class: 'steward page' }, view()))
 showOverlay()

@@ -89,7 +89,11 @@ const STORAGE = {
   other: 'Other',
 }
 
-const PARTS_OF_THE_HOME = { session_projcache: STORAGE.sidebar_cache, 'workspace.json': "dsh's list of workspaces", attachments: STORAGE.attachments }
+const PARTS_OF_THE_HOME = {
+  session_projcache: STORAGE.sidebar_cache,
+  'workspace.json': "dsh's list of workspaces",
+  attachments: STORAGE.attachments,
+}
 
 const from = (names) => (word) => (Object.hasOwn(names, word) ? t(names[word]) : said(word))
 

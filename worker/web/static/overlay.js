@@ -24,7 +24,11 @@ function noticeView(notice) {
   const closer = button(t('Close'), close)
   const plain = () => bar(h('div', { class: `grow lines ${notice.isBad ? 'bad' : ''}` }, said(notice.message)), closer)
   const onkeydown = ({ key }) => key === 'Escape' && close()
-  return h('aside', { key: notice.key, role: 'status', tabindex: -1, mounted, onkeydown }, notice.view?.(closer) ?? plain())
+  return h(
+    'aside',
+    { key: notice.key, role: 'status', tabindex: -1, mounted, onkeydown },
+    notice.view?.(closer) ?? plain(),
+  )
 }
 
 function questionView({ key, title, view, confirm, kind, answer }) {
@@ -33,16 +37,32 @@ function questionView({ key, title, view, confirm, kind, answer }) {
     event.target.closest('dialog').close() // which gives the keyboard back
     answer(Boolean(confirm) || undefined)
   }
-  const cancel = h('button', { type: 'button', onclick: (event) => isRepeat(event) || event.target.closest('dialog').close() }, t(confirm ? 'Cancel' : 'Close'))
-  const accept = confirm && h('button', { class: kind, onclick: (event) => isRepeat(event) && event.preventDefault() }, confirm)
+  const cancel = h(
+    'button',
+    { type: 'button', onclick: (event) => isRepeat(event) || event.target.closest('dialog').close() },
+    t(confirm ? 'Cancel' : 'Close'),
+  )
+  const accept =
+    confirm && h('button', { class: kind, onclick: (event) => isRepeat(event) && event.preventDefault() }, confirm)
   const form = h('form', { onsubmit }, h('h2', {}, title), view(answer), h('div', { class: 'bar end' }, cancel, accept))
-  return h('dialog', { key, 'aria-label': title, mounted: (dialog) => dialog.showModal(), onclose: () => answer() }, form)
+  return h(
+    'dialog',
+    { key, 'aria-label': title, mounted: (dialog) => dialog.showModal(), onclose: () => answer() },
+    form,
+  )
 }
 
 /** Returns how to take it off the page. */
 export function showOverlay(kind = '') {
   const element = document.body.appendChild(document.createElement('div'))
-  const unmount = mount(element, () => h('div', { class: `steward ${kind}` }, h('div', { class: 'notices' }, notices.map(noticeView)), question && questionView(question)))
+  const unmount = mount(element, () =>
+    h(
+      'div',
+      { class: `steward ${kind}` },
+      h('div', { class: 'notices' }, notices.map(noticeView)),
+      question && questionView(question),
+    ),
+  )
   return () => {
     unmount()
     element.remove()

@@ -46,7 +46,17 @@ export function panel({ first, onOpen, switches } = {}) {
       target.parentNode.children[next].focus()
       open(names[next])
     }
-    return h('button', { role: 'tab', 'aria-selected': name === current, tabindex: name === current ? 0 : -1, onclick: () => open(name), onkeydown }, t(name))
+    return h(
+      'button',
+      {
+        role: 'tab',
+        'aria-selected': name === current,
+        tabindex: name === current ? 0 : -1,
+        onclick: () => open(name),
+        onkeydown,
+      },
+      t(name),
+    )
   }
 
   return () => [

@@ -7,7 +7,8 @@ export const language = () => (document.documentElement.lang.startsWith('zh') ? 
 
 const filled = (words, values) => words.replace(/\{(\d)\}/g, (_, index) => values[index])
 
-export const t = (words, ...values) => filled(language() === 'zh' && Object.hasOwn(WORDS, words) ? WORDS[words] : words, values)
+export const t = (words, ...values) =>
+  filled(language() === 'zh' && Object.hasOwn(WORDS, words) ? WORDS[words] : words, values)
 
 export const conversations = (count) => (count === 1 ? t('1 conversation') : t('{0} conversations', count))
 
@@ -24,7 +25,8 @@ const translations = new Map()
 function inChinese(message) {
   for (const { pattern, chinese } of PATTERNS) {
     const values = message.match(pattern)?.slice(1)
-    if (values) return chinese.replace(/\{(\d)\}|<(\d)>/g, (_, kept, inner) => (kept ? values[kept] : inChinese(values[inner])))
+    if (values)
+      return chinese.replace(/\{(\d)\}|<(\d)>/g, (_, kept, inner) => (kept ? values[kept] : inChinese(values[inner])))
   }
   return message
 }
@@ -36,7 +38,9 @@ export function said(message) {
   return translations.get(message)
 }
 
-const TIMES = Object.fromEntries(['en', 'zh'].map((each) => [each, new Intl.DateTimeFormat(each, { dateStyle: 'medium', timeStyle: 'short' })]))
+const TIMES = Object.fromEntries(
+  ['en', 'zh'].map((each) => [each, new Intl.DateTimeFormat(each, { dateStyle: 'medium', timeStyle: 'short' })]),
+)
 
 export const when = (time) => (time == null ? '' : TIMES[language()].format(new Date(time)))
 

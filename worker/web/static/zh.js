@@ -149,6 +149,7 @@ export const WORDS = {
   Basket: '摘录篮',
   'Whose basket': '所属',
   "The panel's own": '面板自己的',
+  'An empty one': '空的摘录篮',
   'Tick messages to carry them to another conversation.': '勾选消息，即可搬运到另一个对话。',
   'about {0} of {1} tokens': '约 {0} / {1} token',
   'left out': '已跳过',

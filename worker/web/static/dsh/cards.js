@@ -20,8 +20,14 @@ const TOOLS = {
   get_session: ['Look at a conversation', one],
   get_current_session: ['Look at this conversation', one],
   list_sessions: ['List conversations', ({ total, sessions }) => ({ summary: conversations(total), rows: sessions })],
-  search_sessions: ['Search conversations', ({ matches }) => ({ summary: t('{0} found', matches.length), rows: matches })],
-  external_session_status: ['Look at the projects', ({ projects }) => ({ summary: projects.map(({ root }) => root).join(', ') })],
+  search_sessions: [
+    'Search conversations',
+    ({ matches }) => ({ summary: t('{0} found', matches.length), rows: matches }),
+  ],
+  external_session_status: [
+    'Look at the projects',
+    ({ projects }) => ({ summary: projects.map(({ root }) => root).join(', ') }),
+  ],
   external_session_move: ['Change what a project carries', one],
 }
 
@@ -31,7 +37,10 @@ function card(title, summary, isBad, body, isOpen) {
 }
 
 function link({ id, seq, role, title, snippet, kind }) {
-  const name = kind === 'subagent' ? titleOf({ title }) : button(titleOf({ title }), () => openInDsh(id, role === 'title' ? undefined : seq), { class: 'link' })
+  const name =
+    kind === 'subagent'
+      ? titleOf({ title })
+      : button(titleOf({ title }), () => openInDsh(id, role === 'title' ? undefined : seq), { class: 'link' })
   return h('li', {}, name, snippet && h('span', { class: 'muted' }, ` ${snippet}`))
 }
 
@@ -49,7 +58,10 @@ function toolView(title, describe, { phase, block }) {
   const text = block.content.map((part) => part.text ?? '').join('\n')
   const { summary, rows } = block.isError ? { summary: said(text.replace(/^Error: /, '')) } : told(describe, text)
   const asked = h('pre', { class: 'muted' }, block.call?.argsRaw)
-  return card(t(title), summary, block.isError, [asked, rows ? h('ul', {}, rows.map(link)) : h('pre', {}, block.isError ? summary : text)])
+  return card(t(title), summary, block.isError, [
+    asked,
+    rows ? h('ul', {}, rows.map(link)) : h('pre', {}, block.isError ? summary : text),
+  ])
 }
 
 function commandView({ node: { name, outcome } }) {
@@ -66,12 +78,14 @@ function addAnswerOnBlank(ctx, addView) {
     last = isOurs ? { sessionId, node: { name, outcome } } : {}
     changed() // it may have filled a basket
   })
-  const view = ({ sessionId, session }) => session.blank && last.sessionId === sessionId && h('div', { class: 'docked' }, commandView(last))
+  const view = ({ sessionId, session }) =>
+    session.blank && last.sessionId === sessionId && h('div', { class: 'docked' }, commandView(last))
   addView('conversation.input.dock', { id: 'dsh-steward', order: 50 }, () => view)
 }
 
 export function addCards(ctx, { addView }) {
-  for (const [key, [title, describe]] of Object.entries(TOOLS)) addView('tool.call.toolview', { key }, () => (call) => toolView(title, describe, call))
+  for (const [key, [title, describe]] of Object.entries(TOOLS))
+    addView('tool.call.toolview', { key }, () => (call) => toolView(title, describe, call))
   for (const key of OWN_COMMANDS) addView('conversation.chat.commandview', { key }, () => commandView)
   addAnswerOnBlank(ctx, addView)
 }

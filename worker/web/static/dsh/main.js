@@ -19,7 +19,9 @@ const ID = 'dsh-steward'
 function addPanel(_, { add, addView, element, primitives }) {
   const view = panel()
   addView('main', { key: ID }, () => () => h('div', { class: 'steward page' }, view()))
-  add('sidebar.panellist', { id: ID, order: 30, label: () => t('Steward') }, ({ size }) => element(primitives.IconArchiveCheckOutlineRegular, { size }))
+  add('sidebar.panellist', { id: ID, order: 30, label: () => t('Steward') }, ({ size }) =>
+    element(primitives.IconArchiveCheckOutlineRegular, { size }),
+  )
 }
 
 function addTidyTab(_, { addView }) {

@@ -40,7 +40,9 @@ export async function showSession(ctx, id, seq) {
 
 /** The row that shows that message, or the last one before it: a tool's result is part of its call's row. */
 function rowOf(chat, seq) {
-  const nodes = [...(chat?.nodes.values() ?? [])].filter((node) => node.anchorSeq <= seq).sort((one, other) => other.anchorSeq - one.anchorSeq)
+  const nodes = [...(chat?.nodes.values() ?? [])]
+    .filter((node) => node.anchorSeq <= seq)
+    .sort((one, other) => other.anchorSeq - one.anchorSeq)
   for (const { key } of nodes) {
     const row = document.querySelector(`[data-chat-node-key="${CSS.escape(key)}"]`)
     if (row?.offsetHeight) return row
@@ -58,7 +60,9 @@ export function followSwitches(ctx) {
 
   async function listen(signal) {
     while (!signal.aborted) {
-      const target = await fetch('api/dsh-steward/switch', { signal }).then((response) => response.json()).catch(() => pause(RECONNECT_MS))
+      const target = await fetch('api/dsh-steward/switch', { signal })
+        .then((response) => response.json())
+        .catch(() => pause(RECONNECT_MS))
       if (target?.id) attempt(() => showSession(ctx, target.id, target.seq))
     }
   }

@@ -6,7 +6,8 @@ export function slotsOf(ctx, require) {
   const { createElement: element, useEffect, useRef } = require('react')
   const primitives = require('@deepseek-ai/dsh-client-ui-primitives')
 
-  const add = (name, options, component) => ctx.slots.inject(name, () => ctx.slots.register({ name, ...options }, component))
+  const add = (name, options, component) =>
+    ctx.slots.inject(name, () => ctx.slots.register({ name, ...options }, component))
 
   /** `create` is called with the slot's properties, anew for each session, and returns a view of the latest ones. */
   function View({ create, properties }) {

@@ -2,7 +2,22 @@
 
 import { archive, chosenRows, exportBundle, move, openInDsh, remove, restore } from '../actions.js'
 import { get } from '../api.js'
-import { badge, bar, button, card, cell, checkbox, field, loaded, note, problem, select, spacer, table, typing } from '../controls.js'
+import {
+  badge,
+  bar,
+  button,
+  card,
+  cell,
+  checkbox,
+  field,
+  loaded,
+  note,
+  problem,
+  select,
+  spacer,
+  table,
+  typing,
+} from '../controls.js'
 import { h } from '../dom.js'
 import { perform } from '../jobs.js'
 import { Live } from '../live.js'
@@ -10,7 +25,13 @@ import { byTitle } from '../places.js'
 import { said, size, t, titleOf, when } from '../words.js'
 
 const PAGE_ROWS = 100
-const ACTIONS = { archive: ['Archive', archive], restore: ['Restore', restore], move: ['Move', move], delete: ['Delete', remove], export: ['Export', exportBundle] }
+const ACTIONS = {
+  archive: ['Archive', archive],
+  restore: ['Restore', restore],
+  move: ['Move', move],
+  delete: ['Delete', remove],
+  export: ['Export', exportBundle],
+}
 const STATES = ['', 'active', 'archived', 'running', 'open', 'closed']
 const KINDS = ['', 'conversation', 'blank', 'subagent']
 const NARROWINGS = {
@@ -30,7 +51,13 @@ export function conversationsPane({ openInTidy }) {
   const [selected, expanded] = [new Set(), new Set()]
   let isAllSelected = false
 
-  const filters = () => ({ workspace: view.workspace, query: search.query, state: view.state, kind: view.kind, ...NARROWINGS[view.narrowing][1] })
+  const filters = () => ({
+    workspace: view.workspace,
+    query: search.query,
+    state: view.state,
+    kind: view.kind,
+    ...NARROWINGS[view.narrowing][1],
+  })
 
   function change(changes) {
     Object.assign(view, { offset: 0 }, changes)
@@ -50,7 +77,11 @@ export function conversationsPane({ openInTidy }) {
 
   async function act(name, rows, isByFilters) {
     const succeeded = await ACTIONS[name][1](isByFilters ? await everyMatch(name) : chosenRows(rows))
-    if (succeeded?.size) choose([...succeeded].map((id) => ({ id })), false)
+    if (succeeded?.size)
+      choose(
+        [...succeeded].map((id) => ({ id })),
+        false,
+      )
   }
 
   function actionButton(name, rows, isByFilters = false) {
@@ -61,7 +92,9 @@ export function conversationsPane({ openInTidy }) {
 
   function chips(name, label, choices, counts) {
     const chip = (value) =>
-      button([t(value || 'all'), h('small', {}, ` ${counts[value || 'all'] ?? 0}`)], () => change({ [name]: value }), { 'aria-pressed': view[name] === value })
+      button([t(value || 'all'), h('small', {}, ` ${counts[value || 'all'] ?? 0}`)], () => change({ [name]: value }), {
+        'aria-pressed': view[name] === value,
+      })
     return h('div', { class: 'chips', role: 'group', 'aria-label': t(label) }, choices.map(chip))
   }
 
@@ -73,17 +106,29 @@ export function conversationsPane({ openInTidy }) {
   }
 
   function details(row) {
-    const facts = [['Id', row.id], ['Folder', row.cwd], ['Created', when(row.created_at)], ['Size', size(row.bytes)], ['Problem', said(row.problem)]]
+    const facts = [
+      ['Id', row.id],
+      ['Folder', row.cwd],
+      ['Created', when(row.created_at)],
+      ['Size', size(row.bytes)],
+      ['Problem', said(row.problem)],
+    ]
     const obstacles = ['move', 'delete'].map((name) => [ACTIONS[name][0], said(row.blocked[name])])
-    const terms = [...facts, ...obstacles].filter(([, value]) => value).map(([name, value]) => [h('dt', {}, t(name)), h('dd', {}, value)])
+    const terms = [...facts, ...obstacles]
+      .filter(([, value]) => value)
+      .map(([name, value]) => [h('dt', {}, t(name)), h('dd', {}, value)])
     const mirror = () => perform({ kind: row.carried ? 'exclude_from_project' : 'include_in_project', ids: [row.id] })
     return [
       h('dl', {}, terms),
       bar(
-        button(t('Open in dsh'), () => openInDsh(row.id), { reason: row.kind === 'subagent' && t('A subagent opens from its parent') }),
+        button(t('Open in dsh'), () => openInDsh(row.id), {
+          reason: row.kind === 'subagent' && t('A subagent opens from its parent'),
+        }),
         button(t('Open in Tidy'), () => openInTidy(row.id)),
         actionButton('export', [row]),
-        row.project && row.kind === 'conversation' && button(t(row.carried ? 'Take out of the repository' : 'Put in the repository'), mirror),
+        row.project &&
+          row.kind === 'conversation' &&
+          button(t(row.carried ? 'Take out of the repository' : 'Put in the repository'), mirror),
       ),
     ]
   }
@@ -91,30 +136,54 @@ export function conversationsPane({ openInTidy }) {
   function line(row) {
     const isExpanded = expanded.has(row.id)
     const toggle = () => expanded.delete(row.id) || expanded.add(row.id)
-    const marks = [row.problem && 'damaged', row.kind !== 'conversation' && row.kind, row.state !== 'closed' && row.state, row.pinned && 'pinned', row.carried && 'carried']
+    const marks = [
+      row.problem && 'damaged',
+      row.kind !== 'conversation' && row.kind,
+      row.state !== 'closed' && row.state,
+      row.pinned && 'pinned',
+      row.carried && 'carried',
+    ]
     return h(
       'tr',
       { key: row.id, class: selected.has(row.id) ? 'selected' : null },
-      cell(checkbox(t('Select {0}', titleOf(row)), selected.has(row.id), (isOn) => choose([row], isOn)), 'tight'),
-      cell([button(titleOf(row), toggle, { class: 'plain', repeats: true, 'aria-expanded': isExpanded }), ' ', marks.map((mark) => mark && badge(mark)), isExpanded && details(row)], 'wide'),
+      cell(
+        checkbox(t('Select {0}', titleOf(row)), selected.has(row.id), (isOn) => choose([row], isOn)),
+        'tight',
+      ),
+      cell(
+        [
+          button(titleOf(row), toggle, { class: 'plain', repeats: true, 'aria-expanded': isExpanded }),
+          ' ',
+          marks.map((mark) => mark && badge(mark)),
+          isExpanded && details(row),
+        ],
+        'wide',
+      ),
       cell(row.workspace ?? t('Ungrouped'), 'muted name'),
       cell(when(row.last_active), 'muted spare'),
       cell(row.messages, 'number extra'),
       cell(size(row.bytes), 'number extra'),
-      cell([row.state === 'archived' ? 'restore' : 'archive', 'move', 'delete'].map((name) => actionButton(name, [row])), 'actions'),
+      cell(
+        [row.state === 'archived' ? 'restore' : 'archive', 'move', 'delete'].map((name) => actionButton(name, [row])),
+        'actions',
+      ),
     )
   }
 
   function toolbar({ rows, total }) {
     const chosen = rows.filter((row) => selected.has(row.id))
     const end = view.offset + rows.length
-    const turn = (label, offset, isPossible) => button(t(label), () => change({ offset }), { repeats: true, disabled: !isPossible })
+    const turn = (label, offset, isPossible) =>
+      button(t(label), () => change({ offset }), { repeats: true, disabled: !isPossible })
     return h(
       'div',
       { class: 'bar sticky', role: 'toolbar' },
       h('strong', {}, t('{0} selected', isAllSelected ? total : chosen.length)),
       Object.keys(ACTIONS).map((name) => actionButton(name, chosen, isAllSelected)),
-      !isAllSelected && chosen.length === rows.length && total > rows.length && button(t('Select all {0}', total), () => (isAllSelected = true), { class: 'link' }),
+      !isAllSelected &&
+        chosen.length === rows.length &&
+        total > rows.length &&
+        button(t('Select all {0}', total), () => (isAllSelected = true), { class: 'link' }),
       spacer(),
       h('span', { class: 'muted' }, t('{0}–{1} of {2}', Math.min(view.offset + 1, end), end, total)),
       total > PAGE_ROWS && [turn('Previous', view.offset - PAGE_ROWS, view.offset > 0), turn('Next', end, end < total)],
@@ -127,7 +196,13 @@ export function conversationsPane({ openInTidy }) {
     for (const id of selected) if (!shown.has(id)) selected.delete(id)
     if (view.offset && view.offset >= page.total) change({})
     const headings = [
-      h('th', {}, checkbox(t('Select this page'), shown.size > 0 && selected.size === shown.size, (isOn) => choose(page.rows, isOn))),
+      h(
+        'th',
+        {},
+        checkbox(t('Select this page'), shown.size > 0 && selected.size === shown.size, (isOn) =>
+          choose(page.rows, isOn),
+        ),
+      ),
       sortable('Title', 'title'),
       t('Workspace'),
       sortable('Last active', 'last_active', 'spare'),
@@ -149,9 +224,20 @@ export function conversationsPane({ openInTidy }) {
     const { sort, ascending, offset } = view
     return [
       bar(
-        field(t('Find a conversation'), search.view({ placeholder: t('Title, id or path') }, () => change({}))),
-        field(t('Workspace'), select(view.workspace, [['', t('All workspaces')], ...places, ['ungrouped', t('Ungrouped')]], (workspace) => change({ workspace }))),
-        field(t('Show'), select(view.narrowing, narrowings, (narrowing) => change({ narrowing }))),
+        field(
+          t('Find a conversation'),
+          search.view({ placeholder: t('Title, id or path') }, () => change({})),
+        ),
+        field(
+          t('Workspace'),
+          select(view.workspace, [['', t('All workspaces')], ...places, ['ungrouped', t('Ungrouped')]], (workspace) =>
+            change({ workspace }),
+          ),
+        ),
+        field(
+          t('Show'),
+          select(view.narrowing, narrowings, (narrowing) => change({ narrowing })),
+        ),
       ),
       loaded(sessions.read('sessions', { ...filters(), sort, ascending, offset, limit: PAGE_ROWS }), listing),
     ]

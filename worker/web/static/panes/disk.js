@@ -13,13 +13,23 @@ const CHARTED_WORKSPACES = 15
 function chart(bars) {
   const largest = Math.max(1, ...bars.map(({ bytes }) => bytes))
   const line = ({ name, path, bytes }) =>
-    h('tr', { key: path ?? name, title: path }, cell(name, 'name'), cell(h('progress', { class: 'chart', max: largest, value: bytes, 'aria-label': name }), 'wide'), cell(size(bytes), 'number'))
+    h(
+      'tr',
+      { key: path ?? name, title: path },
+      cell(name, 'name'),
+      cell(h('progress', { class: 'chart', max: largest, value: bytes, 'aria-label': name }), 'wide'),
+      cell(size(bytes), 'number'),
+    )
   return table(null, bars.map(line))
 }
 
 async function reclaim() {
-  const view = () => [note(t('These are attachments and other files that no stored or deleted conversation uses.')), h('p', { class: 'bad' }, t('This cannot be undone.'))]
-  if (await ask({ title: t('Erase the leftovers?'), view, confirm: t('Erase'), kind: 'danger' })) await perform({ kind: 'reclaim', confirm: true })
+  const view = () => [
+    note(t('These are attachments and other files that no stored or deleted conversation uses.')),
+    h('p', { class: 'bad' }, t('This cannot be undone.')),
+  ]
+  if (await ask({ title: t('Erase the leftovers?'), view, confirm: t('Erase'), kind: 'danger' }))
+    await perform({ kind: 'reclaim', confirm: true })
 }
 
 export function diskPane({ open }) {
@@ -31,10 +41,20 @@ export function diskPane({ open }) {
   }
 
   function view({ total, kinds, workspaces, freeable, notes }) {
-    const byKind = Object.entries(kinds).filter(([, bytes]) => bytes).sort(([, one], [, other]) => other - one)
-    const shown = workspaces.slice(0, part.limit).map(({ title, path, bytes }) => ({ name: title ?? path ?? t('Ungrouped'), path, bytes }))
+    const byKind = Object.entries(kinds)
+      .filter(([, bytes]) => bytes)
+      .sort(([, one], [, other]) => other - one)
+    const shown = workspaces
+      .slice(0, part.limit)
+      .map(({ title, path, bytes }) => ({ name: title ?? path ?? t('Ungrouped'), path, bytes }))
     const way = ([name, [words, label, act]]) =>
-      h('tr', {}, cell(t(words), 'wide'), cell(size(freeable[name]), 'number'), cell(button(t(label), act, { reason: !freeable[name] && t('nothing to do') }), 'actions'))
+      h(
+        'tr',
+        {},
+        cell(t(words), 'wide'),
+        cell(size(freeable[name]), 'number'),
+        cell(button(t(label), act, { reason: !freeable[name] && t('nothing to do') }), 'actions'),
+      )
     return h(
       'div',
       { class: 'columns' },
@@ -42,8 +62,15 @@ export function diskPane({ open }) {
       h(
         'div',
         {},
-        section(t('{0} in all', size(total)), chart(byKind.map(([kind, bytes]) => ({ name: storageName(kind), bytes })))),
-        section(t('What could be freed'), table(null, Object.entries(ways).map(way)), notes.map((words) => note(said(words)))),
+        section(
+          t('{0} in all', size(total)),
+          chart(byKind.map(([kind, bytes]) => ({ name: storageName(kind), bytes }))),
+        ),
+        section(
+          t('What could be freed'),
+          table(null, Object.entries(ways).map(way)),
+          notes.map((words) => note(said(words))),
+        ),
       ),
     )
   }

@@ -34,24 +34,44 @@ export function doctorPane() {
   }
 
   function line(finding) {
-    const action = finding.fixable && finding.session_id && button(t('Repair'), () => repair([finding], [finding.session_id]))
-    return h('tr', { title: finding.file }, cell([subjectOf(finding), h('div', { class: 'muted' }, said(finding.cause))], 'wide'), cell(action, 'actions'))
+    const action =
+      finding.fixable && finding.session_id && button(t('Repair'), () => repair([finding], [finding.session_id]))
+    return h(
+      'tr',
+      { title: finding.file },
+      cell([subjectOf(finding), h('div', { class: 'muted' }, said(finding.cause))], 'wide'),
+      cell(action, 'actions'),
+    )
   }
 
   function group({ findings, part }) {
     const [{ kind, severity, cost, remedy }] = findings
     const shown = findings.slice(0, part.limit)
     const advice = remedy.startsWith(FIX) ? t('Repair {0}', said(remedy.slice(FIX.length))) : said(remedy)
-    return h('section', { key: kind }, h('h2', {}, badge(severity), cost !== 'none' && said(cost)), note(advice), table(null, shown.map(line)), part.more(shown.length, findings.length))
+    return h(
+      'section',
+      { key: kind },
+      h('h2', {}, badge(severity), cost !== 'none' && said(cost)),
+      note(advice),
+      table(null, shown.map(line)),
+      part.more(shown.length, findings.length),
+    )
   }
 
   return () => {
     const fixable = kinds?.flatMap(({ findings }) => findings).filter((finding) => finding.fixable)
     return [
       bar(
-        button(t(isChecking ? 'Checking…' : 'Check now'), check, { reason: isChecking && t('working…'), class: kinds ? null : 'primary' }),
+        button(t(isChecking ? 'Checking…' : 'Check now'), check, {
+          reason: isChecking && t('working…'),
+          class: kinds ? null : 'primary',
+        }),
         fixable?.length > 0 && button(t('Repair all'), () => repair(fixable), { class: 'primary' }),
-        h('span', { class: 'muted' }, t('Finds every conversation that dsh cannot open or continue. Checking changes nothing.')),
+        h(
+          'span',
+          { class: 'muted' },
+          t('Finds every conversation that dsh cannot open or continue. Checking changes nothing.'),
+        ),
       ),
       kinds && (kinds.length ? kinds.map(group) : card(note(t('Nothing is wrong.')))),
     ]

@@ -28,7 +28,10 @@ export function messageList(session, seq) {
     return h(
       'tr',
       { key: message.seq, class: basket.has(pick) ? 'selected' : null, 'aria-current': isSought || null },
-      cell(checkbox(t('Select {0}', message.seq), basket.has(pick), (isOn) => basket.set(pick, isOn)), 'tight'),
+      cell(
+        checkbox(t('Select {0}', message.seq), basket.has(pick), (isOn) => basket.set(pick, isOn)),
+        'tight',
+      ),
       cell([message.seq, isSought && h('span', { key: sought.seq, mounted: reveal })], 'number muted tight'),
       cell(badge(message.role), 'tight'),
       cell(
@@ -50,7 +53,13 @@ export function messageList(session, seq) {
       event.preventDefault()
       jump(Number(typed))
     }
-    const number = input(typed, (text) => (typed = text), { type: 'number', min: 0, required: true, 'aria-label': t('Message number'), placeholder: '#' })
+    const number = input(typed, (text) => (typed = text), {
+      type: 'number',
+      min: 0,
+      required: true,
+      'aria-label': t('Message number'),
+      placeholder: '#',
+    })
     return bar(
       go('First', has_earlier, { first: 0 }),
       go('Earlier', has_earlier, { last: messages[0]?.seq - 1 }),
@@ -67,13 +76,21 @@ export function messageList(session, seq) {
     const isAtEnd = !['first', 'last', 'around'].some((name) => name in range)
     // From here on new messages are added below, and none slides off the top.
     if (isAtEnd && transcript.isCurrent) range = { first: messages[0].seq, limit: 2 * PAGE_MESSAGES }
-    const target = sought && transcript.isCurrent && (messages.find((message) => message.seq >= sought.seq) ?? messages.at(-1))
-    return [navigation(found), table(null, messages.map((message) => line(basket, message, message === target)))]
+    const target =
+      sought && transcript.isCurrent && (messages.find((message) => message.seq >= sought.seq) ?? messages.at(-1))
+    return [
+      navigation(found),
+      table(
+        null,
+        messages.map((message) => line(basket, message, message === target)),
+      ),
+    ]
   }
 
   if (seq != null) {
     jump(seq)
     open(seq)
   }
-  return (basket) => loaded(transcript.read('transcript', { session, limit: PAGE_MESSAGES, ...range }), (found) => page(basket, found))
+  return (basket) =>
+    loaded(transcript.read('transcript', { session, limit: PAGE_MESSAGES, ...range }), (found) => page(basket, found))
 }

@@ -24,13 +24,24 @@ export function searchPane({ openInTidy }) {
 
   function line(hit) {
     const seq = hit.role === 'title' ? undefined : hit.seq
-    const actions = [button(t('Open in Tidy'), () => openInTidy(hit.id, seq)), button(t('Open in dsh'), () => openInDsh(hit.id, seq))]
-    return h('tr', { key: `${hit.role}:${hit.seq}` }, cell(badge(hit.role), 'tight'), cell(highlighted(hit), 'wide'), cell(when(hit.time), 'muted extra'), cell(actions, 'actions'))
+    const actions = [
+      button(t('Open in Tidy'), () => openInTidy(hit.id, seq)),
+      button(t('Open in dsh'), () => openInDsh(hit.id, seq)),
+    ]
+    return h(
+      'tr',
+      { key: `${hit.role}:${hit.seq}` },
+      cell(badge(hit.role), 'tight'),
+      cell(highlighted(hit), 'wide'),
+      cell(when(hit.time), 'muted extra'),
+      cell(actions, 'actions'),
+    )
   }
 
   function results(found) {
     if (!found.length) return card(note(t('Nothing matches.')))
-    const group = ([id, own]) => h('section', { key: id, 'aria-label': titleOf(own[0]) }, h('h2', {}, titleOf(own[0])), table(null, own.map(line)))
+    const group = ([id, own]) =>
+      h('section', { key: id, 'aria-label': titleOf(own[0]) }, h('h2', {}, titleOf(own[0])), table(null, own.map(line)))
     return [[...Map.groupBy(found, (hit) => hit.id)].map(group), part.more(found.length)]
   }
 
@@ -40,8 +51,18 @@ export function searchPane({ openInTidy }) {
     return [
       bar(
         field(t('Words'), box, { class: 'field grow' }),
-        field(t('Workspace'), select(filters.workspace, [['', t('All workspaces')], ...places], (value) => (filters.workspace = value))),
-        field(t('Said by'), select(filters.role, [['', t('Anyone')], ...ROLES.map((role) => [role, t(role)])], (value) => (filters.role = value))),
+        field(
+          t('Workspace'),
+          select(filters.workspace, [['', t('All workspaces')], ...places], (value) => (filters.workspace = value)),
+        ),
+        field(
+          t('Said by'),
+          select(
+            filters.role,
+            [['', t('Anyone')], ...ROLES.map((role) => [role, t(role)])],
+            (value) => (filters.role = value),
+          ),
+        ),
       ),
       search.query
         ? loaded(hits.read('search', { text: search.query, ...filters, limit: part.limit }), results)

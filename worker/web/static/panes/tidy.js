@@ -5,6 +5,7 @@ import { Basket } from '../basket.js'
 import { button, card, field, note, select } from '../controls.js'
 import { h } from '../dom.js'
 import { Live } from '../live.js'
+import { subjectOf } from '../names.js'
 import { chooseConversation } from '../places.js'
 import { t, titleOf } from '../words.js'
 import { messageList } from './messages.js'
@@ -28,10 +29,11 @@ export function tidyPane(own) {
 
   function basketChooser() {
     const filled = baskets.read('baskets').value ?? []
-    const label = ({ name, title }) => (name === PANEL_BASKET ? t("The panel's own") : (title ?? (title === null ? t('Untitled') : name)))
-    const onScreen = basket.name === source?.id && source.row.value && { name: source.id, title: source.row.value.title }
-    const names = new Map([{ name: PANEL_BASKET }, onScreen || { name: basket.name }, ...filled].map((each) => [each.name, label(each)]))
-    return names.size > 1 && field(t('Whose basket'), select(basket.name, [...names], (name) => (basket = new Basket(name))))
+    const names = new Map(filled.map(({ name, title }) => [name, subjectOf({ id: name, title })]))
+    if (!names.has(basket.name)) names.set(basket.name, t('An empty one'))
+    names.set(PANEL_BASKET, t("The panel's own"))
+    const change = (name) => (basket = new Basket(name))
+    return names.size > 1 && field(t('Whose basket'), select(basket.name, [...names], change))
   }
 
   function view() {
@@ -45,7 +47,12 @@ export function tidyPane(own) {
       'div',
       { class: 'tidy' },
       side,
-      h('div', { key: source?.id }, button(label, choose, { class: 'chooser' }), source ? source.messages(basket) : card(note(t('Choose a conversation to read its messages.')))),
+      h(
+        'div',
+        { key: source?.id },
+        button(label, choose, { class: 'chooser' }),
+        source ? source.messages(basket) : card(note(t('Choose a conversation to read its messages.'))),
+      ),
     )
   }
 

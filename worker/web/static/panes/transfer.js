@@ -13,7 +13,10 @@ import { conversations, said, t } from '../words.js'
 
 async function importBundle(bundle) {
   const place = placePicker('Put them in', 'The folders that they came from')
-  const view = () => [note(t('A conversation that is here already is brought up to date, and never overwritten.')), place.view()]
+  const view = () => [
+    note(t('A conversation that is here already is brought up to date, and never overwritten.')),
+    place.view(),
+  ]
   if (!(await ask({ title: t('Import {0}', bundle.name), view, confirm: t('Import') }))) return
   const address = `uploads/${newId()}`
   tell('Sending the file…')
@@ -24,22 +27,43 @@ async function importBundle(bundle) {
 
 async function addProject() {
   const place = placePicker('Project')
-  const warning = t('Whole transcripts will be put in its repository, under .dsh-sessions. Anyone who can read the repository can read them.')
+  const warning = t(
+    'Whole transcripts will be put in its repository, under .dsh-sessions. Anyone who can read the repository can read them.',
+  )
   let isChosenOnly = false
   const choice = () => toggle(t('Only the conversations that I put in'), isChosenOnly, (isOn) => (isChosenOnly = isOn))
-  const view = () => [place.view(), choice(), h('p', { class: 'bad' }, warning), note(t('Conversations that the repository already holds are brought into dsh.'))]
+  const view = () => [
+    place.view(),
+    choice(),
+    h('p', { class: 'bad' }, warning),
+    note(t('Conversations that the repository already holds are brought into dsh.')),
+  ]
   if (!(await ask({ title: t('Add a project'), view, confirm: t('Add') }))) return
   await perform({ kind: 'add_project', directory: place.value(), chosen_only: isChosenOnly })
 }
 
 function projectLine({ root, sessions, not_exported, uncommitted, held, titles }) {
-  const facts = [conversations(sessions.length), not_exported > 0 && t('{0} not exported', not_exported), uncommitted ? t('{0} uncommitted', uncommitted.length) : t('not in a git repository')]
-  const heldLine = ([id, reason]) => h('div', {}, badge('waiting', t('held back')), subjectOf({ id, title: titles[id] }), h('span', { class: 'muted' }, ` ${said(reason)}`))
+  const facts = [
+    conversations(sessions.length),
+    not_exported > 0 && t('{0} not exported', not_exported),
+    uncommitted ? t('{0} uncommitted', uncommitted.length) : t('not in a git repository'),
+  ]
+  const heldLine = ([id, reason]) =>
+    h(
+      'div',
+      {},
+      badge('waiting', t('held back')),
+      subjectOf({ id, title: titles[id] }),
+      h('span', { class: 'muted' }, ` ${said(reason)}`),
+    )
   const run = (kind) => () => perform({ kind, directory: root })
   return h(
     'tr',
     { key: root },
-    cell([root, h('div', { class: 'muted' }, facts.filter(Boolean).join(' · ')), Object.entries(held).map(heldLine)], 'wide'),
+    cell(
+      [root, h('div', { class: 'muted' }, facts.filter(Boolean).join(' · ')), Object.entries(held).map(heldLine)],
+      'wide',
+    ),
     cell([button(t('Sync'), run('sync_project')), button(t('Stop carrying'), run('remove_project'))], 'actions'),
   )
 }
@@ -56,12 +80,40 @@ export function transferPane() {
     h(
       'div',
       { class: 'columns' },
-      section(t('Export'), padded(note(t('One ZIP file with every conversation, its subagents and its attachments. To export some, select them under Conversations.')), bar(button(t('Export everything'), () => exportBundle())))),
-      section(t('Import'), padded(note(t('A ZIP file from Steward, or from the export in dsh itself.')), bar(h('label', { class: 'file' }, t('Choose a file…'), h('input', { type: 'file', accept: '.zip', onchange }))))),
+      section(
+        t('Export'),
+        padded(
+          note(
+            t(
+              'One ZIP file with every conversation, its subagents and its attachments. To export some, select them under Conversations.',
+            ),
+          ),
+          bar(button(t('Export everything'), () => exportBundle())),
+        ),
+      ),
+      section(
+        t('Import'),
+        padded(
+          note(t('A ZIP file from Steward, or from the export in dsh itself.')),
+          bar(
+            h('label', { class: 'file' }, t('Choose a file…'), h('input', { type: 'file', accept: '.zip', onchange })),
+          ),
+        ),
+      ),
     ),
     section(
       t('Projects that carry their conversations'),
-      loaded(projects.read('projects'), (found) => (found.length ? table(null, found.map(projectLine)) : card(note(t('A project can keep its conversations in its repository, so that git carries them to other machines.'))))),
+      loaded(projects.read('projects'), (found) =>
+        found.length
+          ? table(null, found.map(projectLine))
+          : card(
+              note(
+                t(
+                  'A project can keep its conversations in its repository, so that git carries them to other machines.',
+                ),
+              ),
+            ),
+      ),
       bar(button(t('Add a project'), addProject)),
     ),
   ]

@@ -13,7 +13,14 @@ const MOST_AT_ONCE = 10_000
 
 async function erase(rows) {
   const view = () => [named(rows.map(titleOf)), h('p', { class: 'bad' }, t('This cannot be undone.'))]
-  if (await ask({ title: t('Erase {0} for good?', conversations(rows.length)), view, confirm: t('Erase'), kind: 'danger' })) {
+  if (
+    await ask({
+      title: t('Erase {0} for good?', conversations(rows.length)),
+      view,
+      confirm: t('Erase'),
+      kind: 'danger',
+    })
+  ) {
     await perform({ kind: 'empty_trash', ids: rows.map((row) => row.id), confirm: true }, { rows })
   }
 }
@@ -28,14 +35,24 @@ export function trashPane() {
       cell([titleOf(row), h('small', {}, ` ${row.cwd ?? ''}`)], 'wide'),
       cell(when(row.deleted_at), 'muted spare'),
       cell(size(row.bytes), 'number'),
-      cell([button(t('Restore'), () => perform({ kind: 'restore_trash', ids: [row.id] })), button(t('Erase'), () => erase([row]))], 'actions'),
+      cell(
+        [
+          button(t('Restore'), () => perform({ kind: 'restore_trash', ids: [row.id] })),
+          button(t('Erase'), () => erase([row])),
+        ],
+        'actions',
+      ),
     )
 
   function listing({ rows, total, bytes }) {
     if (!total) return card(note(t(search.query ? 'Nothing matches.' : 'The trash is empty.')))
     const eraseAll = async () => erase((await get('trash', { query: search.query, limit: MOST_AT_ONCE })).rows)
     return [
-      bar(h('strong', {}, `${conversations(total)} · ${size(bytes)}`), spacer(), button(t('Erase all of these'), eraseAll)),
+      bar(
+        h('strong', {}, `${conversations(total)} · ${size(bytes)}`),
+        spacer(),
+        button(t('Erase all of these'), eraseAll),
+      ),
       table([t('Title'), [t('Deleted'), 'spare'], [t('Size'), 'number'], t('Actions')], rows.map(line)),
       part.more(rows.length, total),
     ]
