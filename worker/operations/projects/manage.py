@@ -13,6 +13,7 @@ from dsh_steward.worker.dsh.registry import Registry
 from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.operations.projects import layout
 from dsh_steward.worker.queries import naming
+from dsh_steward.worker.queries.renamed import is_folder
 from dsh_steward.worker.requests.carrying import AddProject, RemoveProject
 from dsh_steward.worker.state import projects
 from dsh_steward.worker.state.results import Result
@@ -75,7 +76,7 @@ def renamed_roots(steward: Steward, old: str, new: str) -> dict[str, str]:
     added, renamed = roots(steward), {}
     for root in (each for each in added if is_within(each, old)):
         target = os.path.normpath(os.path.join(new, os.path.relpath(root, old)))
-        if target == root or not os.path.isdir(target) or _overlap(target, set(added) - {root, target}):
+        if target == root or not is_folder(target) or _overlap(target, set(added) - {root, target}):
             continue
         is_gone = not durable.exists(root) or os.path.realpath(root) == target
         if is_gone or durable.exists(Path(target, layout.FOLDER_NAME)):
