@@ -10,8 +10,16 @@ from tests.support.damage import FATAL
 from tests.support.dsh import DshError
 from tests.support.processes import until
 
+IN_EVERY_RUN = ("cwd does not match the path", "a registry with a byte-order mark")
 
-@pytest.mark.parametrize("spoil", FATAL.values(), ids=FATAL.keys())
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        pytest.param(spoil, id=name, marks=() if name in IN_EVERY_RUN else pytest.mark.long)
+        for name, spoil in FATAL.items()
+    ],
+)
 def test_dsh_fails_before_the_fix_and_lists_the_sessions_after_it(home, steward, dsh, spoil):
     healthy, victim = home.add(), home.add("beta", prompts=["the victim's words"])
     spoil(home, victim)
@@ -78,15 +86,15 @@ def test_conversations_come_back_in_a_running_dsh_and_stay_after_a_restart(home,
 
 
 def test_dsh_opens_what_is_relocated_in_a_home_of_version_0(home, steward, dsh):
-    source, blank = home.add(version=0), home.add(version=0, prompts=[])
+    source, blank = home.add(version=0, title="旧"), home.add(version=0, prompts=[])
     note = ("user/message", homes.message("user", "carried", {"kind": "plugin", "plugin": "dsh-steward"}))
     ending = ("turn/end", {"turn": 1, "reason": {"kind": "completed"}})
     as_first_released = home.add(version=0, events=[("turn/start", {"turn": 1}), note, ending])
     steward("relocate", source, "--seq", 2, "--into", blank)
     created = steward.json("relocate", source, "--seq", 2, "--to", home.project("beta"))["results"][0]["id"]
     assert [each["session_id"] for each in steward.json("doctor", status=1)] == [as_first_released]
-    steward("doctor", "--fix")
-    dsh.start()
+    steward("doctor", "--fix", "--upgrade")
+    assert dsh.start().title(source) == "旧"
     for session in (blank, created, as_first_released):
         assert home.log(session).name == homes.log_name(0)
         dsh.call(

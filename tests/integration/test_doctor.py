@@ -66,6 +66,22 @@ def test_a_repair_of_the_file_keeps_every_event_and_the_original(home, steward):
     assert {record["session_id"] for record in steward.audit("--event", "session.repaired")} == set(spoilt)
 
 
+@pytest.mark.parametrize("spoil", damage.FATAL.values(), ids=damage.FATAL)
+def test_each_condition_that_stops_dsh_is_fatal(home, steward, spoil):
+    """tests/acceptance mends each of them, and asks dsh."""
+    home.add()
+    spoil(home, home.add("beta"))
+    assert Survey(steward.inside).findings[0].severity == "fatal"
+
+
+def test_all_conditions_that_stop_dsh_are_mended_at_once(home, steward):
+    spoilt = {home.add(f"project {number}"): spoil for number, spoil in enumerate(damage.FATAL.values())}
+    for session, spoil in list(spoilt.items())[:-1]:  # the last would leave nothing of the registry
+        spoil(home, session)
+    steward("doctor", "--fix")
+    assert steward.json("doctor") == [] and home.assert_dsh_would_accept() == set(spoilt)
+
+
 def test_a_spoilt_log_comes_back_with_its_words_title_and_marks_and_can_be_undone(home, steward):
     spoilt = {home.add(title="kept", prompts=["第一", "two \ud83d"]): name for name in damage.IN_THE_LOG}
     home.mark(pinned=spoilt)
@@ -209,7 +225,7 @@ def test_a_home_of_dsh_0_1_1_keeps_logs_that_it_can_read_until_it_is_upgraded(ho
     parent = home.add(version=0)
     place = {"parentSession": parent, "origin": "subagent", "delegationDepth": 1}
     child = home.add(version=0, events=[DESCRIPTOR_OF_0_1_1, *homes.turn(1, "task", version=0)], **place)
-    assert "dsh 0.2.1 will refuse 1 more" in steward("doctor").stdout
+    assert "0.2.1 will refuse: 1." in steward("doctor").stdout
     damage.edit_rows(home, child, lose_reply_id)
     steward("doctor", "--fix")
     assert kinds(steward.json("doctor")) == {"upgrade"} and home.events(child)[0]["data"]["version"] == 2

@@ -78,6 +78,10 @@ FATAL = {
     "a workspace not in workspaceIds": edit_registry(
         lambda registry, _: registry["global"]["workspaceIds"].pop()
     ),
+    "part of global is missing": edit_registry(lambda registry, _: registry["global"].pop("initialized")),
+    "a registry with a byte-order mark": lambda home, _: home.registry_file.write_text(
+        home.registry_file.read_text(), "utf-8-sig"
+    ),
     "an empty registry": lambda home, _: home.registry_file.write_text(""),
 }
 

@@ -168,6 +168,16 @@ def test_an_illegible_sandbox_mode_becomes_the_strictest(mended):
     assert mended(rows)[0][-1]["data"] == {"mode": "read-only"}
 
 
+def test_a_session_whose_sandbox_mode_is_lost_keeps_that_of_its_preset(mended):
+    chosen = [
+        ("permission/preset", {"preset": "read-only"}),
+        ("sandbox/mode", {}),
+        ("approval/policy", {"policy": "ask"}),
+    ]
+    events, _ = mended([*conversation(), *homes.rows(chosen, 13, 5)[::2]])
+    assert (events[-1]["type"], events[-1]["data"]) == ("sandbox/mode", {"mode": "read-only"})
+
+
 def test_a_log_that_no_small_change_mends_is_rebuilt_from_what_was_said(mended):
     rows = conversation()
     endless = b'{"type":"plugin/tick","seq":13,"time":5,"data":1e999}\n'  # which JSON cannot write again

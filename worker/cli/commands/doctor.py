@@ -78,5 +78,5 @@ def _summary(findings: list[Finding], sessions: int) -> str:
     damage = counts["fatal"] + counts["damage"]
     verdict = f"{damage} found, {counts['fatal']} of which stop dsh" if damage else "none"
     refused = sum(finding.kind == Kind.UPGRADE for finding in findings)
-    upgrade = f" dsh 0.2.1 will refuse {refused} more." if refused else ""
+    upgrade = f" Logs that dsh 0.1.1 reads and 0.2.1 will refuse: {refused}." if refused else ""
     return f"Checked {sessions} sessions. Damage: {verdict}. Notices: {counts['notice']}.{upgrade}"

@@ -15,7 +15,7 @@ from dsh_steward.worker.dsh.validation import streams
 from dsh_steward.worker.dsh.validation.early import EarlyForms
 from dsh_steward.worker.dsh.validation.flaw import Flaw, Row
 from dsh_steward.worker.dsh.validation.shapes import is_count, member
-from dsh_steward.worker.dsh.validation.views import DESCRIPTOR
+from dsh_steward.worker.dsh.validation.views import DESCRIPTOR, SANDBOX_MODES
 from dsh_steward.worker.dsh.validation.vocabulary import CHUNKS, PACKED, SURFACE
 
 _ENVELOPE = ("type", "seq", "time", "data", "ignorable", "sourceEventSeqs", "surfaceOp")
@@ -34,6 +34,8 @@ class Mender:
         self._early = EarlyForms()
         self._placed: set[int] = set()  # a hash of each message, since a second writer may repeat one
         self._answered: set[str] = set()
+        self._sandbox: object = None
+        self._promised_sandbox: object = None  # by a permission preset that no sandbox mode has followed
 
     def add(self, row: Row, old_seq: int) -> None:
         kind = row.get("type")
@@ -43,6 +45,9 @@ class Mender:
     def finish(self) -> None:
         self._restore_reply()
         self._writer.close_added_turn()
+        if self._promised_sandbox in SANDBOX_MODES[:-1] and self._promised_sandbox != self._sandbox:
+            # Its row is lost, and the session must not come back with more than its user allowed.
+            self._writer.add("sandbox/mode", {"mode": self._promised_sandbox})
 
     def _take_envelope(self, row: Row) -> bool:
         """False for a row that this version has no place for."""
@@ -230,6 +235,11 @@ class Mender:
             self._writer.close_compaction()
         self._set(row, {"turn": self._turns.turn if self._turns.in_turn else None})
 
+    def _prepare_permissions(self, row: Row) -> None:
+        """dsh's own presets are named after the sandbox modes that they set."""
+        self._promised_sandbox = row["data"].get("preset")
+        self._sandbox = row["data"].get("mode", self._sandbox)
+
     def _prepare_descriptor(self, row: Row) -> None:
         if self._needs.is_upgraded or row["data"].get("version") != 2:
             self._set(row, {"version": 3})
@@ -257,6 +267,7 @@ _PREPARATIONS: dict[str, Callable[[Mender, Row], bool | None]] = {
     **dict.fromkeys(("request/header", "request/context"), Mender._prepare_request),
     **dict.fromkeys(("llm/retry", "llm/retry-started"), Mender._prepare_retry),
     **dict.fromkeys(("compaction/start", "compaction/end"), Mender._prepare_compaction),
+    **dict.fromkeys(("permission/preset", "sandbox/mode"), Mender._prepare_permissions),
     DESCRIPTOR: Mender._prepare_descriptor,
     "subagent/catalog": Mender._prepare_catalog,
 }
