@@ -5,6 +5,7 @@ import pytest
 
 from dsh_steward.worker.catalog.verdicts import Verdicts
 from dsh_steward.worker.core.home import Home
+from dsh_steward.worker.operations.doctor import checkup as checkup_module
 from dsh_steward.worker.operations.doctor import reading
 from dsh_steward.worker.operations.doctor.checkup import Checkup
 from dsh_steward.worker.operations.doctor.survey import Survey
@@ -167,13 +168,15 @@ def test_many_logs_are_read_by_several_processes_with_the_same_result(home, stew
     ]
 
 
-def test_the_worker_reaches_verdicts_on_logs_that_have_come_to_rest(home, steward):
+def test_the_worker_reaches_verdicts_on_logs_that_have_come_to_rest(home, steward, monkeypatch):
     _, spoilt = home.add(), home.add()
     damage.edit_rows(home, spoilt, lose_reply_id)
     steward("list")
     checkup, verdicts = Checkup(steward.inside), Verdicts(Home(home.root))
     assert not checkup.advance() and verdicts.stamps() == {}
-    checkup.advance(quiet_ms=0)
+    monkeypatch.setattr(checkup_module, "PAGE_ROWS", 1)
+    while checkup.advance(quiet_ms=0):
+        pass
     assert len(verdicts.stamps()) == 2 and "id is missing" in steward.rows()[spoilt]["problem"]
 
 

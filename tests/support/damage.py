@@ -118,7 +118,7 @@ IN_THE_LOG = {
     "bad-seq repeat": add_bytes(homes.frame(homes.lines(homes.rows(homes.titled("kept"), 1, 0)))),
     "bad-seq gap": add_bytes(homes.frame(homes.lines(homes.rows(homes.titled("kept"), 99, 0)))),
 }
-UNOPENABLE = BEYOND_MENDING = NOTHING_READABLE | IN_THE_LOG
+UNOPENABLE = NOTHING_READABLE | IN_THE_LOG
 
 
 def edit_rows(home, session, change):

@@ -185,6 +185,12 @@ def test_a_log_that_no_small_change_mends_is_rebuilt_from_what_was_said(mended):
     assert said(events) == WORDS and changes.startswith("rebuilt") and "plugin/tick" in changes
 
 
+def test_an_event_that_would_fill_the_memory_is_not_read():
+    dense = b'{"type":"x","seq":0,"time":1,"data":[' + b"{}," * 2_000_000 + b"{}]}\n"
+    content = [*framed(conversation()[:1]), homes.frame(dense)]
+    assert check_bytes(content, LogName(4, True)).problem.fault == "over-limit"
+
+
 SPOILT_REGISTRIES = {
     "byte-order mark": lambda document: json.dumps(document).encode("utf-8-sig"),
     "UTF-16": lambda document: json.dumps(document).encode("utf-16"),

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from dsh_steward.worker.dsh.damage import Damage, Fault
 from dsh_steward.worker.dsh.validation.flaw import Row, Unreadable
 from dsh_steward.worker.dsh.validation.shapes import (
     Array,
@@ -28,6 +29,8 @@ ENVELOPE = exactly(
     surfaceOp=optional(Any),
 )
 
+MAX_CONTAINERS = 2_000_000  # in one event. An empty one takes 3 bytes in a log, and 100 in memory
+
 _REQUEST_HEADER = b'{"type":"request/header",'
 _DATA = b',"data":'
 _MAX_REMEMBERED_BYTES = 1 << 18
@@ -47,6 +50,8 @@ _decode = msgspec.json.Decoder(float_hook=_number).decode
 
 
 def parse(line: bytes) -> Any:
+    if len(line) > MAX_CONTAINERS and sum(map(line.count, b"{[")) > MAX_CONTAINERS:
+        raise Damage(Fault.OVER_LIMIT, f"an event is over the limit of {MAX_CONTAINERS:,} objects and lists")
     try:
         try:
             return _decode(line)

@@ -12,6 +12,7 @@ import msgspec
 from dsh_steward.worker.catalog.catalog import Progress
 from dsh_steward.worker.catalog.scan import stamp_of
 from dsh_steward.worker.catalog.verdicts import Verdicts
+from dsh_steward.worker.core.parallel import MAX_PROCESSES, mapped
 
 T = TypeVar("T")
 
@@ -19,7 +20,6 @@ BATCH_FILES = 200
 # From here on, more processes save more time than they take to start.
 MANY_FILES = 2000
 MANY_BYTES = 16 << 20
-MAX_PROCESSES = 8
 
 
 @contextmanager
@@ -54,7 +54,7 @@ class Reading(Generic[T]):
         if progress and unread:
             progress(len(found), len(files))
         for batch, blobs in zip(
-            batches, _mapped(partial(_encoded, self._read), batches, is_large), strict=True
+            batches, mapped(partial(_encoded, self._read), batches, is_large), strict=True
         ):
             read = dict(zip(batch, blobs, strict=True))
             found |= {file: self._decode(blob) for file, blob in read.items()}
@@ -69,36 +69,3 @@ class Reading(Generic[T]):
 
 def _encoded(read: Callable[[str], object], files: list[str]) -> list[bytes]:
     return [msgspec.msgpack.encode(read(file)) for file in files]
-
-
-def _mapped(
-    function: Callable[[list[str]], list[bytes]], batches: list[list[str]], is_large: bool
-) -> Iterator[list[bytes]]:
-    processes = min(os.cpu_count() or 1, MAX_PROCESSES, len(batches)) if is_large else 1
-    if processes < 2:
-        yield from map(function, batches)
-        return
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    # Not forked, because the worker has threads.
-    pool = ProcessPoolExecutor(processes, get_context("spawn"), initializer=_follow_parent)
-    try:
-        yield from pool.map(function, batches)
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _follow_parent() -> None:
-    """The parent alone answers Ctrl-C, and no reader outlives it."""
-    import signal
-    import threading
-    from multiprocessing import parent_process
-
-    def exit_with_parent() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=exit_with_parent, daemon=True).start()
