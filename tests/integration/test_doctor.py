@@ -9,7 +9,7 @@ from dsh_steward.worker.operations.doctor import checkup as checkup_module
 from dsh_steward.worker.operations.doctor import reading
 from dsh_steward.worker.operations.doctor.checkup import Checkup
 from dsh_steward.worker.operations.doctor.survey import Survey
-from tests.support import belongings, damage, homes
+from tests.support import belongings, damage, homes, older
 from tests.support.processes import until
 
 DESCRIPTOR_OF_0_1_1 = ("subagent/descriptor", {"version": 2, "mode": "one-shot", "provider": "spawn"})
@@ -120,6 +120,22 @@ def test_only_what_holds_nothing_readable_goes_to_the_quarantine(home, steward):
     assert kinds(steward.json("doctor", status=1)) == {"newer-version"}
     steward("undo", job)
     assert home.snapshot().items() >= before.items()
+
+
+def test_what_a_bad_frame_took_from_an_upgraded_log_comes_back_from_the_older_one(home, steward):
+    session = home.add(prompts=["one", "two", "since the upgrade"])
+    rows = homes.read_rows(home.log(session))
+    rows[14:14] = homes.rows(homes.titled("kept"), 13, 1)
+    rows[1:] = [row | {"seq": seq} for seq, row in enumerate(rows[1:])]
+    before = older.downgraded(rows[:15], 0)
+    frames = [
+        homes.frame(homes.lines(each)) for each in (before[:1], before[1:], rows[:1], rows[1:15], rows[15:])
+    ]
+    home.log(session).write_bytes(frames[2] + frames[3][:12] + bytes(30) + frames[3][42:] + frames[4])
+    (home.folder(session) / homes.log_name(0)).write_bytes(b"".join(frames[:2]))
+    (result,) = steward.json("doctor", "--fix")["results"]
+    assert said(home, session) == ["one", "A reply.", "two", "A reply.", "since the upgrade", "A reply."]
+    assert "took from the older log" in result["reason"] and steward.rows()[session]["title"] == "kept"
 
 
 def test_a_log_with_no_header_gets_one_only_if_its_place_says_enough(home, steward):

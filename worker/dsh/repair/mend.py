@@ -9,7 +9,7 @@ from dsh_steward.worker.dsh.damage import Damage, Fault
 from dsh_steward.worker.dsh.header import FIRST_VERSION_WITH_IS_SEEDED, Fields
 from dsh_steward.worker.dsh.log import TEXT_BLOCK_BYTES, Log
 from dsh_steward.worker.dsh.paths import LogName
-from dsh_steward.worker.dsh.repair import messages
+from dsh_steward.worker.dsh.repair import generations, messages
 from dsh_steward.worker.dsh.repair.changes import Changes
 from dsh_steward.worker.dsh.repair.mender import Mender
 from dsh_steward.worker.dsh.repair.needs import Needs
@@ -107,7 +107,7 @@ class _Pass:
         inherited = self._fields.get("seedLength")
         if inherited is not None:
             reader.seed_length = MAX_INTEGER  # until the first row of its own
-        for each in rows:
+        for each in self._with_older(rows):
             if inherited is not None and each.seq >= inherited:
                 reader.seed_length = min(reader.seed_length, reader.next_seq)
             if each.seq != reader.next_seq and not self._changes.has("renumbered"):
@@ -119,6 +119,19 @@ class _Pass:
         mender.finish()
         if inherited is not None:
             self._fields["seedLength"] = reader.seed_length = min(reader.seed_length, reader.next_seq)
+
+    def _with_older(self, rows: Iterable[Numbered]) -> Iterator[Numbered]:
+        """What only the older log has goes into the first gap, or else at the end."""
+        older, expected = self._needs.older_log, 0
+        missing = (
+            generations.only_in(older, self._log, self._name.version, self._changes) if older else iter(())
+        )
+        for each in rows:
+            if each.seq > expected:
+                yield from (Numbered(expected, row) for row in missing)
+            yield each
+            expected = each.end
+        yield from (Numbered(expected, row) for row in missing)
 
     def _words_of(self, rows: Iterable[Numbered]) -> Iterator[Numbered]:
         self._changes.note("rebuilt from", "its prompts, replies and settings")

@@ -16,6 +16,7 @@ class Needs(Struct, frozen=True):
     is_upgraded: bool = True  # False keeps what dsh 0.1.1 needs, even where a newer dsh refuses it
     preset: str | None = None  # in place of one that is gone
     lost_images: frozenset[str] = frozenset()
+    older_log: str | None = None  # the path of the generation before, if frames of this one are lost
     children: dict[str, Child] = {}  # what its subagents say of themselves
     as_child: Child | None = None  # what its parent says of it
 

@@ -102,6 +102,8 @@ def _mended(survey: Survey, copy: Copy, stored: StoredLog, fields: Fields) -> tu
     needs = Needs(
         diagnosis.is_upgraded, children=kin.as_children_say(copy), as_child=kin.as_parent_says(copy.id)
     )
+    if copy.kinds & {Fault.BAD_FRAME, Fault.NO_HEADER} and (position := copy.logs.index(stored)):
+        needs = replace(needs, older_log=copy.logs[position - 1].path)
     with Log(stored.path) as log:
         mended = mend(log, fields, survey.compressed, needs)
         preset = DEFAULT_PRESET if diagnosis.lacks_preset(mended.verdict.preset) else None
