@@ -10,35 +10,14 @@ import psutil
 
 from dsh_steward.worker.jobs import queue
 from dsh_steward.worker.queries import trash
-from dsh_steward.worker.requests.archiving import Archive, Restore, Sweep
-from dsh_steward.worker.requests.deleting import Delete, RestoreTrash
-from dsh_steward.worker.requests.moving import Move
-from dsh_steward.worker.requests.writing import Pick, Relocate, Rename
 from dsh_steward.worker.state import jobs, results
 from tests.support import queues
+from tests.support.jobs import random_request
 from tests.support.processes import until, with_hook
 
 JOBS = int(os.environ.get("FAULT_JOBS", "200"))
 SEED = int(os.environ.get("FAULT_SEED", "1"))
 JOBS_BETWEEN_FAULTS = 20
-
-
-def random_request(chance, ids, places):
-    some, one = chance.sample(ids, chance.randint(1, 4)), chance.choice(ids)
-    return chance.choice(
-        [
-            Archive(some),
-            Restore(some),
-            Restore(some),
-            Move(some, chance.choice(places)),
-            Move(some, chance.choice(places)),
-            Delete(some, confirm=True),
-            RestoreTrash(some),
-            Rename(one, "renamed"),
-            Relocate([Pick(chance.choice(ids), 3)], into=one),
-            Sweep(max_sessions=15),
-        ]
-    )
 
 
 def overflow(watcher, home):

@@ -3,6 +3,7 @@
 import json
 import os
 import plistlib
+import re
 import shlex
 import subprocess
 import urllib.request
@@ -176,8 +177,9 @@ def test_the_systemd_unit_and_the_launchd_agent_are_valid_and_start_the_service(
 
 def test_the_documented_acl_is_enough_and_a_narrower_one_fails_the_status(home, steward, redis_server):
     session, namespace = home.add(), steward.inside.namespace
+    rights = re.search(r">PASSWORD (.*) ~", (PROJECT / "docs/deployment.md").read_text())[1].split()
     for user, keys in (("narrow", f"~{namespace}:*"), ("steward", f"~{namespace}*")):
-        redis_server.client.execute_command("ACL", "SETUSER", user, "on", ">secret", "+@all", keys)
+        redis_server.client.execute_command("ACL", "SETUSER", user, "on", ">secret", *rights, keys)
     url = redis_server.url.replace("//", "//{}:secret@")
     assert (
         f"~{namespace}*"

@@ -4,6 +4,10 @@ from dsh_steward.worker.core.home import Home
 from dsh_steward.worker.core.settings import Settings
 from dsh_steward.worker.jobs import queue, runner
 from dsh_steward.worker.jobs.connection import RedisConnection
+from dsh_steward.worker.requests.archiving import Archive, Restore, Sweep
+from dsh_steward.worker.requests.deleting import Delete, RestoreTrash
+from dsh_steward.worker.requests.moving import Move
+from dsh_steward.worker.requests.writing import Pick, Relocate, Rename
 from dsh_steward.worker.state import jobs, last_seen, results
 from dsh_steward.worker.steward import Steward
 from tests.support.processes import until
@@ -42,3 +46,21 @@ def come_to_rest(steward, *created):
     until(lambda: last_seen.ids(state, created) == set(created))
     # In this order, since a sweep is submitted before its sessions stop being new.
     until(lambda: not last_seen.new_ids(state) and not jobs.unfinished(state))
+
+
+def random_request(chance, ids, places):
+    some, one = chance.sample(ids, chance.randint(1, 4)), chance.choice(ids)
+    return chance.choice(
+        [
+            Archive(some),
+            Restore(some),
+            Restore(some),
+            Move(some, chance.choice(places)),
+            Move(some, chance.choice(places)),
+            Delete(some, confirm=True),
+            RestoreTrash(some),
+            Rename(one, "renamed"),
+            Relocate([Pick(chance.choice(ids), 3)], into=one),
+            Sweep(max_sessions=15),
+        ]
+    )

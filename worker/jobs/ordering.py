@@ -5,9 +5,11 @@ from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.queries import naming, trash
 from dsh_steward.worker.requests.archiving import Archive, Restore
 from dsh_steward.worker.requests.base import ForIds
+from dsh_steward.worker.requests.carrying import Export
 from dsh_steward.worker.requests.codec import Task
 from dsh_steward.worker.requests.deleting import Delete, DeleteBatch, EmptyTrash, RestoreTrash, Undo
 from dsh_steward.worker.requests.moving import Move, MoveBatch, MoveProject
+from dsh_steward.worker.requests.repairing import Repair
 from dsh_steward.worker.requests.writing import Relocate, Rename
 from dsh_steward.worker.state import jobs, results
 from dsh_steward.worker.state.jobs import Needs
@@ -40,7 +42,7 @@ def sessions(steward: Steward, task: Task, *, has_whole_ids: bool) -> dict[str, 
 
 def _names(steward: Steward, task: Task) -> list[str]:
     match task:
-        case ForIds():
+        case ForIds() | Export() | Repair():
             return task.ids
         case Rename():
             return [task.id]

@@ -9,6 +9,7 @@ from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.dsh import compose, header, paths, permissions, writing
 from dsh_steward.worker.dsh.compose import Draft
 from dsh_steward.worker.dsh.permissions import Permission
+from dsh_steward.worker.dsh.presets import BUILT_IN_PRESETS
 from dsh_steward.worker.dsh.summary import Summary
 from dsh_steward.worker.dsh.validation.check import check_bytes
 from dsh_steward.worker.host.change import Change, Placement
@@ -19,8 +20,6 @@ from dsh_steward.worker.state.results import Result
 from dsh_steward.worker.transaction.attempt import Attempt
 from dsh_steward.worker.transaction.commit import transaction
 from dsh_steward.worker.transaction.journal import Unit
-
-BUILT_IN_PRESETS = ("standard", "minimal", "ptc", "cordis")
 
 
 @operation

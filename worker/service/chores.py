@@ -3,6 +3,8 @@
 import threading
 import time
 from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import structlog
 
@@ -17,6 +19,9 @@ from dsh_steward.worker.state import jobs, sweeps
 from dsh_steward.worker.state.sweeps import Rules
 from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.transaction import recovery
+
+if TYPE_CHECKING:
+    from dsh_steward.worker.operations.doctor.checkup import Checkup
 
 ROUND_SECONDS = 1.0
 SLOW_ROUND_SECONDS = 5.0
@@ -68,15 +73,18 @@ class Chores:
         """Reaches the doctor's verdict on each log, a few at a time and between jobs."""
 
         def check_all() -> None:
-            from dsh_steward.worker.operations.doctor.checkup import Checkup
-
-            checkup = Checkup(self._steward)
             while not stop.wait(CHECKUP_PAUSE_SECONDS) and (
-                jobs.unfinished(self._steward.state) or checkup.advance()
+                jobs.unfinished(self._steward.state) or self._checkup.advance()
             ):
                 pass
 
         _repeat(stop, {check_all: CHECKUP_SECONDS})
+
+    @cached_property
+    def _checkup(self) -> "Checkup":
+        from dsh_steward.worker.operations.doctor.checkup import Checkup
+
+        return Checkup(self._steward)
 
     def publish_rules(self) -> None:
         if (rules := Rules.of(self._steward.settings)) != self._rules:
