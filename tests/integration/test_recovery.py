@@ -28,7 +28,7 @@ def hook(event, arguments):
 sys.addaudithook(hook)""")
 
 
-PUBLISHING = "'/.steward/' in source and '/.steward/' not in target"
+PUBLISHING = "'/sessions/--' in target"
 
 
 def deleted(home, steward):

@@ -30,6 +30,8 @@ T = TypeVar("T")
 Progress = Callable[[int, int], None]
 
 _STAMPS = "SELECT folder, log, stamp, folder_time FROM sessions"
+_UNREAD = "SELECT folder FROM sessions WHERE fault IS NOT NULL AND NOT stamp"
+_IN_PROJECT = "WHERE folder > ?1 || '/' AND folder < ?1 || '0'"
 _INSERT = f"INSERT INTO sessions VALUES ({', '.join('?' * (len(Session.__struct_fields__) + 1))})"
 
 # Steps from each name to the next, where DISTINCT would read the whole index.
@@ -58,7 +60,10 @@ class Catalog:
     def refresh(self, depth: Depth = Depth.EVERYTHING, progress: Progress | None = None) -> None:
         """Catch up with the disk."""
         projects = {row[0] for row in self._rows(_PROJECTS)}
-        changed, arrived = scan.differences(self._home.sessions, projects, self._stamps_in, depth)
+        changed, arrived = scan.differences(
+            self._home.sessions, projects, self._stamps_in, self._names_in, depth
+        )
+        changed += [row[0] for row in self._rows(_UNREAD)] if depth is Depth.ARRIVALS else []
         total = len(changed) + len(arrived)
         if len(arrived) < MANY_SESSIONS:
             changed, arrived = changed + arrived, []
@@ -71,7 +76,12 @@ class Catalog:
                 progress(len(changed) + done, total)
 
     def _stamps_in(self, project: str) -> list[scan.Stamps]:
-        return self._rows(f"{_STAMPS} WHERE folder > ?1 || '/' AND folder < ?1 || '0'", project)
+        return self._rows(f"{_STAMPS} {_IN_PROJECT}", project)
+
+    def _names_in(self, project: str) -> set[str]:
+        query = f"SELECT group_concat(substr(folder, length(?1) + 2), '/') FROM sessions {_IN_PROJECT}"
+        ((names,),) = self._rows(query, project)
+        return set(names.split("/")) if names else set()
 
     def _add_many(self, folders: list[str]) -> Iterator[int]:
         """Other processes read them, without the lock. Whatever has changed by then is read again here."""

@@ -44,12 +44,19 @@ def is_current(sessions: Path, stamps: Stamps) -> bool:
 
 
 def differences(
-    sessions: Path, stored_projects: set[str], rows_of: Callable[[str], list[Stamps]], depth: Depth
+    sessions: Path,
+    stored_projects: set[str],
+    rows_of: Callable[[str], list[Stamps]],
+    names_of: Callable[[str], set[str]],
+    depth: Depth,
 ) -> tuple[list[str], list[str]]:
     """The folders that are gone or altered, and those that are new. One project at a time is in memory."""
     changed: list[str] = []
     arrived = []
     for project, descriptor in _projects(sessions):
+        if depth is Depth.ARRIVALS and set(os.listdir(descriptor)) == names_of(project):
+            stored_projects.discard(project)  # as most are, and no Python has run for each session
+            continue
         unseen = {row[0]: row for row in rows_of(project)} if project in stored_projects else {}
         stored_projects.discard(project)
         present = []
@@ -61,9 +68,7 @@ def differences(
                 else:
                     arrived.append(f"{project}/{name}")
         changed += unseen
-        if depth is Depth.ARRIVALS:
-            changed += [stamps[0] for _, stamps in present if not stamps[2]]  # these could not be read
-        else:
+        if depth is not Depth.ARRIVALS:
             changed += _altered(descriptor, present, _NEWEST_LOGS if depth is Depth.READABLE else frozenset())
     return [*(row[0] for project in stored_projects for row in rows_of(project)), *changed], arrived
 

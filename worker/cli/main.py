@@ -1,5 +1,6 @@
 """The `dsh-steward` command."""
 
+import gc
 import os
 import sys
 from argparse import Namespace
@@ -9,10 +10,14 @@ from dsh_steward.worker.cli import parser
 from dsh_steward.worker.cli.exits import FAILED, INTERRUPTED, USAGE
 from dsh_steward.worker.core import signals
 
+# A batch keeps many small objects alive, and at Python's 700 the collector goes over them again and again.
+YOUNG_OBJECTS = 50_000
+
 
 def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    gc.set_threshold(YOUNG_OBJECTS)
     command_line = parser.build()
     arguments = command_line.parse_args()
     if arguments.show_version:

@@ -5,14 +5,17 @@ import fcntl
 import os
 import shutil
 import stat
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 PRIVATE_FILE = 0o600
 PRIVATE_DIRECTORY = 0o700
 SYNC_THREADS = 16
 FEW_PATHS = 3  # not worth threads
+
+T = TypeVar("T")
 
 # On macOS, `fsync` leaves the bytes in the drive's own cache.
 _FLUSH_DRIVE: int | None = getattr(fcntl, "F_FULLFSYNC", None)
@@ -77,21 +80,26 @@ def sync(path: Path | str, *, flush_drive: bool = True) -> None:
 
 def sync_all(paths: Sequence[str]) -> None:
     """Side by side, so that they share the disk's flushes."""
-
-    def sync_share(share: Sequence[str]) -> None:
-        for path in share:
-            sync(path, flush_drive=False)
-
-    if len(others := paths[:-1]) <= FEW_PATHS:
-        sync_share(others)
-    else:
-        from concurrent.futures import ThreadPoolExecutor
-
-        count = min(SYNC_THREADS, len(others))
-        with ThreadPoolExecutor(count) as pool:
-            list(pool.map(sync_share, [others[first::count] for first in range(count)]))
+    side_by_side(lambda path: sync(path, flush_drive=False), paths[:-1])
     for last in paths[-1:]:
         sync(last)
+
+
+def side_by_side(act: Callable[[T], object], items: Sequence[T]) -> None:
+    """For calls that wait for the disk: syncs, and on some disks whatever frees a block."""
+
+    def act_on(share: Sequence[T]) -> None:
+        for item in share:
+            act(item)
+
+    if len(items) <= FEW_PATHS:
+        act_on(items)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    count = min(SYNC_THREADS, len(items))
+    with ThreadPoolExecutor(count) as pool:
+        list(pool.map(act_on, [items[first::count] for first in range(count)]))
 
 
 def tree(root: Path | str) -> list[str]:
@@ -152,6 +160,19 @@ def copy_tree(source: Path, target: Path, skip: Collection[str] = (), *, may_lin
             os.symlink(os.readlink(entry.path), f"{target}/{name}")
         elif entry.is_file() and not (may_link and _linked(entry.path, f"{target}/{name}")):
             shutil.copy2(entry.path, f"{target}/{name}")
+
+
+def can_rename(folder: str, into: Path) -> bool:
+    """Whether `folder` is on the same mount as `into`, and may be given another parent."""
+    if os.stat(folder).st_dev != os.stat(into).st_dev or not os.access(folder, os.W_OK):
+        return False
+    # A bind mount has the same device. Linux refuses to cross one before it looks for the name.
+    name = os.urandom(8).hex()
+    try:
+        os.rename(f"{folder}/{name}", f"{into}/{name}")
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
 
 
 def move_whole(source: Path, target: Path) -> None:

@@ -4,7 +4,6 @@ import importlib
 import os
 import pkgutil
 from collections.abc import Callable
-from functools import cache
 from typing import Any, TypeVar
 
 from dsh_steward.worker.core.errors import Refusal
@@ -25,14 +24,18 @@ def operation(handler: Callable[[Attempt, T], None]) -> Callable[[Attempt, T], N
     return handler
 
 
-@cache
-def load() -> None:
-    for module in pkgutil.walk_packages([os.path.dirname(__file__)], f"{__package__}."):
-        importlib.import_module(module.name)
+def load(task: Task | None = None) -> None:
+    """Imports every operation, or only as far as the one for `task`, beginning with the likeliest."""
+    names = [module.name for module in pkgutil.walk_packages([os.path.dirname(__file__)], f"{__package__}.")]
+    verb = task.kind.partition("_")[0] if task else ""
+    for name in sorted(names, key=lambda name: not name.rpartition(".")[2].startswith(verb)):
+        if type(task) not in _OPERATIONS:
+            importlib.import_module(name)
 
 
 def perform(attempt: Attempt, task: Task) -> None:
-    load()
+    if type(task) not in _OPERATIONS:
+        load(task)
     _OPERATIONS[type(task)](attempt, task)
 
 

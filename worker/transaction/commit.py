@@ -93,6 +93,15 @@ class Transaction:
         if not self._attempt.dry_run:
             durable.copy_tree(source, Path(self.staging.folder_path(step)), skip, may_link=may_link)
 
+    def bring_back(self, folder: str, target: str) -> Step:
+        """A folder under `steward/` will appear at `target`. The unit must discard what is left of it."""
+        source = f"{self._attempt.home.steward}/{folder}"
+        if self._attempt.dry_run or durable.can_rename(source, self.open_staging()):
+            return Step(self._next_slot(), target=target, origin=folder)
+        step = self.build(target, ())
+        self.copy_into(step, Path(source), {lease.LOCK_NAME}, may_link=True)
+        return step
+
     def shelve(self, source: str, shelf: Path) -> Step:
         """The folder will leave the store for the trash or the quarantine."""
         return Step(self._next_slot(), source, shelf=str(shelf.relative_to(self._attempt.home.steward)))

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import msgspec
 
@@ -50,7 +51,7 @@ def publish(steward: Steward, entry: Entry) -> None:
 
 def settle(steward: Steward, entry: Entry) -> dict[str, str]:
     """Tell dsh and record the results. Returns why each id that was to be archived was not."""
-    home, staging = steward.home, Staging(steward.home, entry.id)
+    staging = Staging(steward.home, entry.id)
     notes = {name: text for unit in entry.units for name, text in unit.notes.items()}
     staging.shelve(entry.steps, notes)
     change = _change_for(steward, entry)
@@ -59,10 +60,9 @@ def settle(steward: Steward, entry: Entry) -> dict[str, str]:
         if change != Change():
             change.place = _in_order_of_age(steward, change.place)
             left_out = steward.host.route().apply(change)
-        for unit in entry.units:
-            # A copy goes only once the other has been seen where it belongs.
-            for name in unit.discard if unit.discard and staging.has_arrived(unit.steps) else ():
-                durable.remove(home.steward / name)
+        # A copy goes only once the other has been seen where it belongs.
+        spare = [unit.discard for unit in entry.units if unit.discard and staging.has_arrived(unit.steps)]
+        durable.side_by_side(partial(_discard, steward), spare)
         with steward.state.transaction():
             reporting.store(steward, entry.job, entry.cause, _outcomes(entry, change, left_out))
             _note_seen(steward, entry, change, left_out)
@@ -111,6 +111,11 @@ def after_commit(steward: Steward, entry: Entry) -> Iterator[None]:
             ) from error
         journal.clear(steward.state, entry)
         raise
+
+
+def _discard(steward: Steward, names: list[str]) -> None:
+    for name in names:
+        durable.remove(steward.home.steward / name)
 
 
 def _change_for(steward: Steward, entry: Entry) -> Change:

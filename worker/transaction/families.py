@@ -37,7 +37,7 @@ def holding(
     later: Callable[[list[str]], Task],
 ) -> Iterator[tuple[Transaction, list[Family]]]:
     """Yields the admitted families, locked, closed in dsh and under lease. Busy ones wait as `later`."""
-    with _turn(attempt, ids), ExitStack() as held:
+    with turn(attempt, ids), ExitStack() as held:
         ids = attempt.without_result(ids)
         locked = {*ids, *_members(_families(attempt, ids))}
         held.enter_context(attempt.locked(locked))
@@ -51,7 +51,7 @@ def holding(
 
 
 @contextmanager
-def _turn(attempt: Attempt, ids: list[str]) -> Iterator[None]:
+def turn(attempt: Attempt, ids: list[str]) -> Iterator[None]:
     """In one process, two large batches are quicker one after the other. Other workers take a share."""
     is_large = len(ids) >= LARGE_BATCH_SESSIONS and not attempt.dry_run
     if is_large and not _large_batch.acquire(timeout=TURN_WAIT_SECONDS):

@@ -23,6 +23,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
     target: str | None = None
     shelf: str | None = None
     logs: list[str] = []  # staged files that replace the folder's own on the way
+    origin: str | None = None  # under `steward/`: a folder that comes into the store as it is
 
 
 class Proof(Struct, frozen=True):

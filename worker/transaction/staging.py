@@ -56,6 +56,8 @@ class Staging:
         return f"{self.root}/{slot}.{name}.tmp"
 
     def folder_path(self, step: Step) -> str:
+        if step.origin:
+            return f"{self._home.steward}/{step.origin}"
         if step.source is None:
             return f"{self.root}/{step.slot}"
         return f"{self._parked}/{step.source if '/' in step.source else f'{_NO_PROJECT}/{step.source}'}"
@@ -64,7 +66,7 @@ class Staging:
         written = []
         for step in steps:
             written += [self.log_path(step.slot, name) for name in step.logs]
-            written += [] if step.source else durable.tree(self.folder_path(step))
+            written += [] if step.source or step.origin else durable.tree(self.folder_path(step))
         durable.sync_all(written)
 
     def park(self, steps: list[Step]) -> None:
@@ -135,10 +137,7 @@ class Staging:
     def publish(self, steps: list[Step]) -> None:
         """Only after the commit. What is already done is skipped."""
         pending = [step for step in steps if step.target and durable.exists(self.folder_path(step))]
-        for step in pending:
-            for name in step.logs:
-                with suppress(FileNotFoundError):
-                    os.replace(self.log_path(step.slot, name), f"{self.folder_path(step)}/{name}")
+        durable.side_by_side(self._replace_logs, [step for step in pending if step.logs])
         # A folder must never reach the disk at its new place with its old header.
         durable.sync_all([self.folder_path(step) for step in pending if step.logs])
         for step in pending:
@@ -165,6 +164,11 @@ class Staging:
     def remove(self) -> None:
         durable.remove(self.root)
         unfinished.owner_file(self._home, self.root.name).unlink(missing_ok=True)
+
+    def _replace_logs(self, step: Step) -> None:
+        for name in step.logs:
+            with suppress(FileNotFoundError):
+                os.replace(self.log_path(step.slot, name), f"{self.folder_path(step)}/{name}")
 
     def _in_store(self, folder: str) -> str:
         return f"{self._home.sessions}/{folder}"
