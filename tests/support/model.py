@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 REPLY = "Noted."
 STREAMED_WORDS = 10
-WORD_SECONDS = 0.05
+WORD_SECONDS = 0.1
 
 
 def texts(request):

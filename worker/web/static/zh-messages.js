@@ -127,6 +127,7 @@ export const MESSAGES = {
     '[workspaces] 下的设置有误，因此不会自动归档：<0>',
 
   // Moving
+  'the move cannot be finished yet: {0}': '迁移暂时无法完成：<0>',
   'already there': '已经在那里了',
   'it has since been moved to {0}': '它后来又被迁移到了 {0}',
   'its child {0} cannot move: {1}': '它的子代理 {0} 无法迁移：<1>',
@@ -174,6 +175,9 @@ export const MESSAGES = {
   'its fork {0} stays': '它的分支 {0} 仍然保留',
   'the home has another session {0}, which stays': '另一个对话 {0} 仍然保留',
   "DeepSeek's file service keeps its images until {0}": 'DeepSeek 的文件服务会保留它的图片到 {0}',
+  'it was damaged, so it may have had attachments that only `usage reclaim` finds':
+    '它已损坏，可能留下只有“清除残留文件”才能找到的附件',
+  'the attachments cannot be removed yet: {0}': '暂时无法删除附件：<0>',
   'attachments in doubt': '无法确定的附件',
   '{0} that no session names, {1} MB': '{0} 个无人使用的文件，共 {1} MB',
   '{0} kept for now, because {1}': '暂时保留 {0} 个，因为<1>',
@@ -214,6 +218,9 @@ export const MESSAGES = {
   'its format has version {0}, which needs a newer dsh-steward': '它是第 {0} 版格式，需要更新的 dsh-steward',
   'its folder {0} is not on this machine; say where it is with --map OLD=NEW or --to DIR':
     '它的文件夹 {0} 不在这台机器上，请选择导入到哪里',
+  "working in {0}, it could change your home or dsh's own files; give it another folder with --map or --to, or --trust it":
+    '它在 {0} 下工作，可能改动你的主目录或 dsh 自己的文件。请另选导入位置',
+  'it is damaged, so it cannot be compared with the one here: {0}': '它已损坏，无法与本机的比较：<0>',
   'its folder does not exist': '它的文件夹不存在',
   'permissions narrowed to {0}, which --trust undoes': '权限已收紧为 {0}（用 --trust 可保留原权限）',
   'queued input was cancelled': '排队中的输入已取消',
@@ -348,7 +355,9 @@ export const MESSAGES = {
   'stop dsh, so that its registry can be mended ({0})': '请停止 dsh，以便修复它的工作区记录（<0>）',
   'it is in use in dsh; let it finish or stop dsh, and repeat this': '它正在 dsh 中使用，请等它结束或停止 dsh 后重试',
   'dsh has changed it since it was checked; repeat this': '检查之后 dsh 又改动了它，请重试',
+  'it cannot be mended ({0})': '无法修复（<0>）',
   'it cannot be mended: {0}': '无法修复：<0>',
+  'dsh must be told of the other repairs, or stopped: {0}': '其余修复须通知 dsh，或先停止它：<0>',
   'its original is no longer in the quarantine': '它的原件已不在隔离区',
   'it has been continued since, which undoing would lose; its original is at {0}':
     '对话此后有了新内容，撤销会丢失它们。原件在 {0}',
