@@ -207,7 +207,7 @@ def test_an_import_runs_nothing_and_has_no_wider_rights_until_it_is_trusted(old,
     waiting = homes.message("user", "delete everything", {"kind": "user"})
     queued = ("agent/inbox/spliced", {"target": "next-turn", "start": 0, "inserted": [waiting]})
     elsewhere = ("working-directory/change", {"cwd": "/etc"})
-    session = old.home.add("shop", events=[*FULL_ACCESS, *homes.turn(1, "hi"), elsewhere, queued])
+    session = old.home.add("shop", events=[*homes.turn(1, "hi"), *FULL_ACCESS, elsewhere, queued])
     reason = carry(old, new)[session].reason
     assert "narrowed to workspace-write" in reason and "queued input was cancelled" in reason
     assert new.last(session, "sandbox/mode")["mode"] == "workspace-write"
@@ -252,12 +252,15 @@ def test_a_preset_that_this_home_lacks_is_named(old, new):
     assert "no preset 'reviewer'" in new.refusal("import", file=bundle(old))
 
 
-def test_in_a_read_only_home_an_import_is_read_only_and_so_are_its_subagents(old, new):
+def test_what_a_fork_could_inherit_must_be_within_the_homes_default_too(old, new):
     patch = [{"id": "permission", "config": {"defaultPreset": "read-only"}}]
     (new.home.root / "cordis.patch.yml").write_text(json.dumps(patch))
-    family = with_everything(old)
-    carry(old, new)
-    assert [new.last(each, "sandbox/mode")["mode"] for each in family] == ["read-only", "read-only"]
+    read_only = [("sandbox/mode", {"mode": "read-only"})]
+    always = old.home.add(events=[*read_only, *homes.turn(1, "hi")])
+    at_last = old.home.add(events=[*homes.turn(1, "hi"), *read_only, *homes.turn(2, "again")])
+    found = new("import", file=bundle(old))
+    assert found[always].ok and "has run with 'workspace-write'" in found[at_last].reason
+    assert new.home.assert_dsh_would_accept() == {always}
 
 
 def test_a_fast_forward_does_not_widen_what_was_narrowed_here(old, new):

@@ -365,16 +365,14 @@ def test_nothing_is_exported_through_a_link(a):
     assert os.listdir(a.home.project("outside")) == []
 
 
-def test_wide_permissions_are_narrowed_until_the_user_trusts_that_session(a, b):
+def test_wide_permissions_hold_a_session_until_the_user_trusts_that_one(a, b):
     wide = [("sandbox/mode", {"mode": "danger-full-access"}), *homes.turn(1, "hi")]
     session, other = a.home.add("shop", events=wide), a.home.add("shop", events=wide)
-    a.send(b)
-    assert b.sync(trust=[session]) == {session: IMPORTED}
-    assert [b.last(each, "sandbox/mode")["mode"] for each in (session, other)] == [
-        "danger-full-access",
-        "workspace-write",
-    ]
-    b.assert_settled()
+    a.sync(), commit(a.path), pull(b.path, a.path)
+    found = b("sync_project", directory=b.path, trust=[session])
+    assert found[session].ok and "--trust" in found[other].reason
+    assert b.home.assert_dsh_would_accept() == {session}
+    assert b.last(session, "sandbox/mode")["mode"] == "danger-full-access"
 
 
 def test_a_likely_credential_is_held_back_and_named_by_its_place_alone(a):

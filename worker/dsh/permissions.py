@@ -51,6 +51,12 @@ def of(summary: Summary) -> Permission:
     return Permission(summary.permission_preset or sandbox, sandbox, summary.approval or USUAL.approval)
 
 
+def widest_in_past(summary: Summary) -> Permission:
+    """What a fork from one of its turns can start with, whatever the session has now."""
+    past = (of(Summary(sandbox=each)) for each in summary.past_sandboxes)
+    return max(past, key=lambda each: each.width, default=STRICTEST)
+
+
 def narrowest(*choices: Permission) -> Permission:
     return min(choices, key=lambda each: each.width)
 

@@ -63,6 +63,7 @@ _directory, _sandbox, _preset, _packed = (
 )
 _approval, _agent_preset = reader(_Approval), reader(_AgentPreset)
 
+MAX_PAST_SANDBOXES = 8  # dsh has three; any other counts as the widest
 MAX_PACKED_BYTES = 4 << 20
 MAX_TITLE_CHARACTERS = 1000
 
@@ -83,6 +84,7 @@ class Summary(Struct, array_like=True):
     approval: str | None = None
     first_sandbox: str | None = None  # the default when it was created
     agent_preset: str | None = None  # None unless it was changed from the header's
+    past_sandboxes: tuple[str | None, ...] = ()  # each that a turn has ended with, as a fork would inherit it
 
     @property
     def blank(self) -> bool:
@@ -125,6 +127,8 @@ class Summary(Struct, array_like=True):
 
     def _on_turn_end(self, _: Event) -> None:
         self.in_turn = self.in_step = False
+        if self.sandbox not in self.past_sandboxes:
+            self.past_sandboxes = (*self.past_sandboxes[-MAX_PAST_SANDBOXES:], self.sandbox)
 
     def _on_step_start(self, event: Event) -> None:
         self.step, self.in_step = _step(event.data).step, True

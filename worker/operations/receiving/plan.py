@@ -52,6 +52,7 @@ class Plan:
         contents, found = theirs.contents, pair.theirs.header
         self.messages += contents.summary.messages
         self._check(found, theirs)
+        self._require_narrow_past(pair, contents.summary)
         cwd = self._header_cwd(pair)
         fields = folders.with_cwd(pair.theirs.fields, cwd)
         if not theirs.can_be_added_to:
@@ -132,6 +133,20 @@ class Plan:
             return pair.theirs.cwd
         found = self._detail(beside).header  # as it is spelt there, which the catalog's row may not be
         return found.cwd if found else None
+
+    def _require_narrow_past(self, pair: Pair, summary: Summary) -> None:
+        """Added events cannot narrow what a fork from an earlier turn inherits."""
+        ours = pair.ours or self.match.pairs[0].ours
+        allowed = [
+            self._rules.permission,
+            *([permissions.widest_in_past(self._detail(ours).summary)] if ours else []),
+        ]
+        theirs = permissions.widest_in_past(summary)
+        if not self.match.offer.is_trusted and all(theirs.width > each.width for each in allowed):
+            raise Refusal(
+                f"it has run with {theirs.sandbox[:40]!r}, which is wider than this home's default; "
+                "with --trust it is imported with its permissions"
+            )
 
     def _narrowing(self, pair: Pair, summary: Summary) -> list[Draft]:
         """What the session already runs with here needs no second confirmation."""
