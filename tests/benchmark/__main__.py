@@ -1,4 +1,4 @@
-"""`python -m tests.benchmark [PART ...]` prints the tables of docs/performance.md."""
+"""`python -m tests.benchmark [PART ...]` prints every figure, as Markdown tables."""
 
 import argparse
 import compileall
@@ -8,15 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dsh_steward import producers, worker
-from tests.benchmark import corpus, long_logs, pipeline
+from tests.benchmark import carrying, corpus, disk, doctor, lived_in, long_logs, panel, pipeline, search
 from tests.benchmark.measure import Table
 from tests.benchmark.whole_homes import Cases
 from tests.support.homes import ScratchHome
 from tests.support.model import Model
 from tests.support.processes import Steward
 
-PARTS = ("sizes", "shapes", "logs", "pipeline")
-SHAPE_SESSIONS = 10_000
+SESSIONS = 10_000
 WORKSPACES = 20
 
 
@@ -31,47 +30,69 @@ def scratch(table, column):
         shutil.rmtree(base)
 
 
-def whole_homes(table, shapes):
-    model = Model()
+def whole_homes(title, shapes):
+    table, model = Table(title), Model()
     with tempfile.TemporaryDirectory() as folder:
         template = corpus.Template(Path(folder).resolve(), model)
     for column, sessions, workspaces in shapes:
         with scratch(table, column) as steward:
             Cases(table, steward, corpus.fill(steward.home, template, sessions, workspaces), model).run()
-    return model
-
-
-def measure(part, sizes):
-    if part == "sizes":
-        table = Table(f"By the number of sessions, in {WORKSPACES} workspaces")
-        whole_homes(table, [(f"{size:,}", size, WORKSPACES) for size in sizes])
-    elif part == "shapes":
-        table = Table(f"Other shapes of {SHAPE_SESSIONS:,} sessions")
-        model = whole_homes(
-            table, [("2,000 workspaces", SHAPE_SESSIONS, 2000), ("One workspace", SHAPE_SESSIONS, 1)]
-        )
-        with scratch(table, "Version 0 logs") as steward:
-            groups = corpus.fill_version_0(steward.home, SHAPE_SESSIONS, WORKSPACES)
-            Cases(table, steward, groups, model).run(dsh_can_write=False)
-    elif part == "logs":
-        table = Table("Long logs")
-        for column, *shape in long_logs.shapes():
-            with scratch(table, column) as steward:
-                long_logs.run(table, steward, *shape)
-    else:
-        table = Table("The pipeline, with one worker for each home on one Redis")
-        with scratch(table, "") as steward:
-            pipeline.run(table, steward.home.base)
     return table
 
 
+def on_one_home(title, run):
+    table = Table(title)
+    with scratch(table, "") as steward:
+        run(table, steward)
+    return table
+
+
+def version_0(table, steward):
+    Cases(table, steward, corpus.fill_version_0(steward.home, SESSIONS, WORKSPACES), Model()).run(
+        dsh_can_write=False
+    )
+
+
+def of_long_logs():
+    table = Table("Long logs")
+    for column, *shape in long_logs.shapes():
+        with scratch(table, column) as steward:
+            long_logs.run(table, steward, *shape)
+    return table
+
+
+PARTS = {
+    "sizes": lambda: whole_homes(
+        f"By the number of sessions, in {WORKSPACES} workspaces",
+        [(f"{size:,}", size, WORKSPACES) for size in arguments.sizes or (100, SESSIONS, 10 * SESSIONS)],
+    ),
+    "shapes": lambda: whole_homes(
+        f"Other shapes of {SESSIONS:,} sessions",
+        [("2,000 workspaces", SESSIONS, 2000), ("One workspace", SESSIONS, 1)],
+    ),
+    "old": lambda: on_one_home(f"{SESSIONS:,} logs of version 0", version_0),
+    "lived-in": lambda: on_one_home("A home like real ones", lived_in.run),
+    "logs": of_long_logs,
+    "pipeline": lambda: on_one_home(
+        "The pipeline, with one worker for each home on one Redis",
+        lambda table, steward: pipeline.run(table, steward.home.base, arguments.homes),
+    ),
+    "search": lambda: search.measure(arguments.sizes or (2000, SESSIONS, 2 * SESSIONS)),
+    "doctor": lambda: on_one_home("The doctor", doctor.run),
+    "carrying": carrying.run,
+    "disk": lambda: on_one_home("A project's move, usage and erasing", disk.run),
+    "panel": lambda: on_one_home("The panel, while a conversation streams", panel.run),
+}
+
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (default: all)")
-parser.add_argument("--sizes", nargs="+", type=int, default=[100, 10_000, 100_000])
-arguments = parser.parse_args()
-if unknown := set(arguments.parts) - set(PARTS):
-    parser.error(f"no such part: {', '.join(unknown)}")
-for package in (worker, producers):  # as an installation would have
-    compileall.compile_dir(package.__path__[0], quiet=1)
-for name in arguments.parts or PARTS:
-    print(measure(name, arguments.sizes), flush=True)
+parser.add_argument("--sizes", nargs="+", type=int, help="numbers of sessions, for sizes and search")
+parser.add_argument("--homes", nargs="+", type=int, default=[1, 10, 50], help="for pipeline")
+if __name__ == "__main__":
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(unknown)}")
+    for package in (worker, producers):  # as an installation would have
+        compileall.compile_dir(package.__path__[0], quiet=1)
+    for name in arguments.parts or PARTS:
+        print(PARTS[name](), flush=True)

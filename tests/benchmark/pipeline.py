@@ -30,11 +30,11 @@ print("ready", flush=True)
 sys.stdin.read()"""
 
 
-def run(table, base):
+def run(table, base, numbers_of_homes):
     server = RedisServer(base)
     try:
         rate, latency = _stock(server)
-        for count in (1, 10, 50):
+        for count in numbers_of_homes:
             table.column = f"{count} home{'s' * (count > 1)}"
             _ours(table, server, base / str(count), count, rate, latency)
     finally:

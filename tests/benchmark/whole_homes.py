@@ -10,16 +10,17 @@ from pathlib import Path
 
 import psutil
 
-from dsh_steward.worker.core.settings import Settings
+from dsh_steward.worker.service.components import scan_seconds
 from tests.benchmark import bare, corpus
 from tests.benchmark.interfaces import Running
-from tests.benchmark.measure import command, duration, process, timed
+from tests.benchmark.measure import command, process, timed
 from tests.support import homes, queues
 from tests.support.dsh import Dsh
 from tests.support.processes import until
 
 BATCH = 1000
 CREATIONS = 20
+SIDEBAR = 50
 QUIET_SECONDS = 10
 
 
@@ -109,10 +110,7 @@ class Cases:
             )
 
     def _beside_dsh(self):
-        sizes = {path: len(self.home.members(path)) for path in list(self.groups)[:1]}
-        (path, size), words = *sizes.items(), ("run", "--auto-archive", "--max-sessions", 10**6)
-        self.home.configure(f'[workspaces."{path}"]\nmax_sessions = {size}')
-        run = self.steward.serve(*words)
+        run = self.steward.serve("run", "--auto-archive", "--max-sessions", 10**6)
         self.running = running = Running(self.steward)
         self._idle(run)
         self.table.faster(
@@ -123,10 +121,9 @@ class Cases:
         )
         searching = timed(lambda: running.fetch("/api/search?text=" + corpus.RARE_WORD), 5)
         self.table.faster("Search, HTTP", "`zstd` and `grep`", searching, self.grep)
-        self._auto_archive(path, min(CREATIONS, size))
         self._batches()
         self._singles()
-        self._project()
+        self._auto_archive()
         peak = psutil.Process(run.pid).memory_info().rss / 1e6
         self.table.put("`run` after all of these", "", f"{peak:.0f} MB")
 
@@ -145,26 +142,32 @@ class Cases:
 
         until(lambda: cpu_during(lambda: time.sleep(6)) < 0.1, 600)
         quiet = cpu_during(lambda: time.sleep(QUIET_SECONDS)) / QUIET_SECONDS
-        share = quiet + max(cpu_during(scan) - quiet * QUIET_SECONDS / 2, 0) / Settings().scan_seconds
+        share = quiet + max(cpu_during(scan) - quiet * QUIET_SECONDS / 2, 0) / scan_seconds(self.running.home)
         megabytes = sum(each.memory_info().rss for each in processes) / 1e6
         self.table.put(
             "Idle `run`, its observer and its Redis", "", f"{share:.2%} of a core, {megabytes:.0f} MB"
         )
 
-    def _auto_archive(self, path, creations):
+    def _auto_archive(self):
+        """In a workspace that is at its limit, and stays so."""
+        path = max(self.groups, key=lambda each: len(self.home.members(each)))
+        limit = min(SIDEBAR, len(set(self.home.members(path)) - self.home.archived()))
+        self.home.configure(f'spare_days = 0\n[workspaces."{path}"]\nmax_sessions = {limit}')
+        self.steward("sweep", "--workspace", path)
         workspace, times = self.dsh.workspace(path), []
 
         def archived():
             text = self.home.registry_file.read_bytes()
             return text.partition(b"archivedSessionIds")[2].partition(b"]")[0].count(b"session-")
 
-        for _ in range(creations):
+        for _ in range(CREATIONS):
             before = archived()
             created = self.dsh.call("session/create", request={"workspaceId": workspace})["sessionId"]
             until(lambda before=before: archived() > before, 60, pause=0.02)
-            appeared = next(self.home.sessions.glob(f"*/{created}")).stat().st_mtime
+            appeared = (self.home.sessions / homes.folder_of(path, created)).stat().st_mtime
             times.append(self.home.registry_file.stat().st_mtime - appeared)
-            time.sleep(0.3)
+            self.dsh.send(created, "a first prompt, without which it takes no place")
+            self._settle()
         p95 = statistics.quantiles(times, n=20, method="inclusive")[-1]
         self.table.faster("New log to stored archive, p95", "`session/list`", p95, self.listing)
 
@@ -214,22 +217,6 @@ class Cases:
                 table.faster(
                     f"{name}, {via}", "`session/rename`", self._through(via, request, *words), renaming
                 )
-
-    def _project(self):
-        path = next(self._folders)
-        self.running.http({"kind": "move", "ids": self.batch, "to": path})
-        self.running.http({"kind": "add_project", "directory": path})
-        self.table.costs(
-            "Batch export, command",
-            "copy, sync, rename",
-            command(self.steward, "project", "sync", path),
-            self.copying,
-        )
-        self.table.put(
-            "`project sync`, nothing to do",
-            "",
-            duration(command(self.steward, "project", "sync", path, repeats=3)[0]),
-        )
 
     def _through(self, via, request, *words):
         self._settle()

@@ -17,6 +17,8 @@ import psutil
 import pytest
 import redis
 
+from tests.support import forking
+
 SCRIPTS = Path(sysconfig.get_path("scripts"))
 COMMAND = str(SCRIPTS / "dsh-steward")
 
@@ -58,15 +60,19 @@ class Steward:
         }
         self._started = []
 
-    def __call__(self, *words, status=0, stdin="", env=None, cwd=None, prefix=(COMMAND,)):
-        done = subprocess.run(
-            [*prefix, *map(str, words)],
-            env=self.environment | (env or {}),
-            input=stdin if isinstance(stdin, bytes) else stdin.encode(),
-            capture_output=True,
-            cwd=cwd,
-            timeout=300,
+    def __call__(self, *words, status=0, stdin="", env=None, cwd=None, prefix=None):
+        """With a `prefix`, or an environment for the interpreter itself, it starts from nothing."""
+        words, stdin = (
+            [*(prefix or [COMMAND]), *map(str, words)],
+            stdin if isinstance(stdin, bytes) else stdin.encode(),
         )
+        environment = self.environment | (env or {})
+        if prefix or not all(name.startswith("DSH_") for name in env or ()):
+            done = subprocess.run(
+                words, env=environment, input=stdin, capture_output=True, cwd=cwd, timeout=300
+            )
+        else:
+            done = forking.run(words, environment, stdin, cwd, timeout=300)
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert "Traceback" not in done.stderr, done.stderr
         assert status is None or done.returncode == status, (done.returncode, done.stdout, done.stderr)
