@@ -1,1 +1,1 @@
-"""The one door to what a running dsh holds in memory: by files, or by the bridge."""
+"""Reaches what a running dsh holds in memory: by files, or by the bridge."""
