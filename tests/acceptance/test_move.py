@@ -165,3 +165,15 @@ def test_overlapping_and_opposite_moves_during_prompts_neither_deadlock_nor_lose
         shown = dsh.prompt(session, "the end")
         assert [text for text in accepted[session] if shown.count(text) != 1] == []
         assert session in home.members(home.header(session)["cwd"])
+
+
+@pytest.mark.long
+def test_the_open_page_learns_of_every_session_in_a_large_move(home, steward, dsh, page):
+    ids = [home.add(f"from-{number % 3}", f"number {number}", days=number + 1) for number in range(80)]
+    steward("bridge", "install")
+    open_dsh(page, dsh.start())
+    steward("move", *ids, "--to", home.project("beta"))
+    until(lambda: sidebar(page).get("beta", [])[:1] == ["number 0"])
+    steward("archive", *ids[:-2])
+    until(lambda: sidebar(page).get("beta") == ["number 78", "number 79"])
+    assert home.members(home.project("beta")) == ids

@@ -2,9 +2,7 @@
 
 from typing import assert_never
 
-from dsh_steward.worker.operations import move_project
 from dsh_steward.worker.operations.dispatch import operation
-from dsh_steward.worker.operations.doctor import undoing
 from dsh_steward.worker.queries import naming, undoable
 from dsh_steward.worker.queries.undoable import Reversible
 from dsh_steward.worker.requests.archiving import Archive, Restore
@@ -15,6 +13,7 @@ from dsh_steward.worker.transaction.attempt import Attempt
 
 @operation
 def undo(attempt: Attempt, request: Undo) -> None:
+    """The heavier opposites are imported only when they are needed."""
     job = naming.job_named(attempt.steward.state, request.job)
     done = undoable.changes_of(attempt.steward.state, job)
     if done.keys() & {Reversible.WORKSPACE_MOVED, Reversible.PROJECT_MOVED}:
@@ -31,13 +30,19 @@ def undo(attempt: Attempt, request: Undo) -> None:
             case Reversible.UNDELETED:
                 attempt.follow_with(Delete(ids, confirm=True))
             case Reversible.MOVED:
+                from dsh_steward.worker.operations import move_project
+
                 hops = [Hop(each.id, each.before, each.was_in, each.after) for each in changes]
                 move_project.reverse(attempt, job, hops)
             case Reversible.WORKSPACE_MOVED | Reversible.PROJECT_MOVED:
                 pass  # they go back with the sessions
             case Reversible.REPAIRED | Reversible.QUARANTINED:
-                undoing.undo_repairs(attempt, job, changes)
+                from dsh_steward.worker.operations.doctor.undoing import undo_repairs
+
+                undo_repairs(attempt, job, changes)
             case Reversible.REGROUPED:
-                undoing.undo_regrouping(attempt, changes)
+                from dsh_steward.worker.operations.doctor.undoing import undo_regrouping
+
+                undo_regrouping(attempt, changes)
             case _:
                 assert_never(event)

@@ -1,10 +1,12 @@
 // Applies a change (worker/host/change.py) to the registry, cache and schedule in dsh's memory.
 
 import fs from 'node:fs'
+import { setImmediate } from 'node:timers/promises'
 import { editMarks, isFunction, without } from './marks.mjs'
 import { announce, logName } from './sessions.mjs'
 
 const STORABLE_ID = /^[\w-]+$/
+const ANNOUNCED_AT_ONCE = 25
 
 /** The private members that re-homing needs and this dsh lacks. The worker refuses if there are any. */
 export function missingMembers(ctx) {
@@ -39,11 +41,21 @@ export async function applyChange(ctx, change) {
     registry.headers.delete(id)
     ctx.emit('api-session/removed', id)
   }
+  announceAll(ctx, registry, closed).catch((error) => ctx.logger.warn(`dsh-steward: ${error}`))
+  return refused
+}
+
+/** The first few at once. The rest follow the reply, and leave dsh time for its own work in between. */
+async function announceAll(ctx, registry, labels) {
+  const sessions = ctx.get('sessions')
   const current = Number(/\.v(\d+)\./.exec(logName(ctx))?.[1] ?? 0)
-  for (const { header } of closed) {
+  for (const [index, { header }] of labels.entries()) {
+    if (index && index % ANNOUNCED_AT_ONCE === 0) await setImmediate()
+    // It may have been opened, deleted or moved again meanwhile.
+    const indexed = registry.headers.get(header.id)
+    if (sessions.get(header.id) || !indexed || indexed.cwd !== header.cwd) continue
     announce(ctx, { ...header, version: current }, header.version < current ? 'migration-required' : 'current')
   }
-  return refused
 }
 
 async function arrange(registry, { path, title, ahead_of: aheadOf }) {
@@ -80,21 +92,51 @@ async function editMembers(registry, forget, place) {
   for (const folder of arriving.keys()) {
     if (folder && !registered.has(folder) && fs.existsSync(folder)) await registry.create(folder)
   }
+  const touched = registry
+    .list()
+    .filter(({ path, record }) => arriving.has(path) || record.sessionIds.some((id) => leaving.has(id)))
+
+  function membersAfter({ path, sessionIds }) {
+    const members = new Set(without(sessionIds, leaving))
+    const aheadOf = Map.groupBy(arriving.get(path) ?? [], ({ before }) => (members.has(before) ? before : null))
+    const ahead = (member) => aheadOf.get(member)?.map(({ id }) => id) ?? []
+    return [...[...members].flatMap((id) => [...ahead(id), id]), ...ahead(null)]
+  }
+
+  if (await setMembersAtOnce(registry, touched, membersAfter)) return
   // Out of the old workspaces first: dsh does not start on a registry that lists an id twice.
-  for (const workspace of registry.list()) {
-    const staying = new Set(arriving.get(workspace.path)?.map(({ id }) => id))
-    if (workspace.record.sessionIds.some((id) => leaving.has(id) && !staying.has(id))) {
-      await workspace.mutate((record) => ({ ...record, sessionIds: without(record.sessionIds, leaving) }))
+  for (const members of [({ sessionIds }) => without(sessionIds, leaving), membersAfter]) {
+    for (const workspace of touched) await workspace.mutate((record) => ({ ...record, sessionIds: members(record) }))
+  }
+}
+
+/** Private, and false if it cannot be done: `mutate` for many, with one write of the file and not one for each. */
+async function setMembersAtOnce(registry, workspaces, membersOf) {
+  const { table } = registry
+  const unit = table?.host?.unit
+  const stored = unit?.state?.tables?.get?.(table.tableName)
+  const methods = [table?.host?.enqueue, table?.emitPut, unit?.publish, registry.host?.candidateMatches]
+  if (!(stored instanceof Map && table.records instanceof Map && methods.every(isFunction))) return false
+  await table.host.enqueue(async () => {
+    const updatedAt = new Date().toISOString()
+    const edits = workspaces
+      .filter(({ id }) => table.records.has(id))
+      .map((workspace) => {
+        const old = table.records.get(workspace.id)
+        const sessionIds = membersOf(old).filter((id) => registry.host.candidateMatches(id, old.path))
+        return { workspace, old, record: { ...old, sessionIds, updatedAt } }
+      })
+    for (const { workspace, record } of edits) stored.set(workspace.id, record)
+    try {
+      if (edits.length) await unit.publish()
+    } catch (error) {
+      for (const { workspace, old } of edits) stored.set(workspace.id, old)
+      throw error
     }
-  }
-  for (const workspace of registry.list().filter(({ path }) => arriving.has(path))) {
-    await workspace.mutate((record) => {
-      const members = new Set(without(record.sessionIds, leaving))
-      const aheadOf = Map.groupBy(arriving.get(workspace.path), ({ before }) => (members.has(before) ? before : null))
-      const ahead = (member) => aheadOf.get(member)?.map(({ id }) => id) ?? []
-      return { ...record, sessionIds: [...[...members].flatMap((id) => [...ahead(id), id]), ...ahead(null)] }
-    })
-  }
+    for (const { workspace, record } of edits) table.records.set(workspace.id, (workspace.record = record))
+    for (const { workspace, record } of edits) table.emitPut(workspace.id, record)
+  })
+  return true
 }
 
 function merged(record, { identity, rows, replaced }) {
