@@ -163,6 +163,13 @@ def test_what_we_write_passes_the_checks(version, summary):
     assert check_bytes(content, LogName(version, True)).problem_for(is_upgraded=True) is None
 
 
+def test_a_block_that_no_request_can_carry_becomes_text_or_goes(mended):
+    rows = conversation()
+    rows[4]["data"]["content"] = [{"type": "txet", "text": "one"}, 0, {"type": "plugin:chart"}]
+    kept = mended(rows)[0][3]["data"]["content"]
+    assert kept == [{"type": "text", "text": "one"}, {"type": "plugin:chart"}]
+
+
 def test_an_illegible_sandbox_mode_becomes_the_strictest(mended):
     rows = [*conversation(), *homes.rows([("sandbox/mode", {"mode": "read-onl"})], 13, 5)]
     assert mended(rows)[0][-1]["data"] == {"mode": "read-only"}

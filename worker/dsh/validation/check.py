@@ -14,7 +14,7 @@ from dsh_steward.worker.dsh.header import Fields, Header
 from dsh_steward.worker.dsh.log import Log
 from dsh_steward.worker.dsh.paths import NEWEST_VERSION, LogName, parse_log_name
 from dsh_steward.worker.dsh.summary import Summary
-from dsh_steward.worker.dsh.validation import rows
+from dsh_steward.worker.dsh.validation import rows, sending
 from dsh_steward.worker.dsh.validation.flaw import Flaw, Irregular, OutOfSequence, Row, Unreadable, shortened
 from dsh_steward.worker.dsh.validation.reader import Reader
 from dsh_steward.worker.dsh.validation.references import Child
@@ -148,7 +148,11 @@ def _hindrance(reader: Reader, identity: Header) -> Problem | None:
     if identity.origin and not views.descriptors:
         return Problem(fault, "the subagent has no descriptor, which says how it was started")
     if views.flaws:
-        return Problem(fault, _at_own_seq(min(views.flaws.values(), key=lambda found: found[0]["seq"])))
+        first = min(views.flaws.values(), key=lambda found: found[0]["seq"])
+        is_for_prompts = views.flaws.keys() == {"sandbox/mode"}
+        return Problem(Fault.CANNOT_CONTINUE if is_for_prompts else fault, _at_own_seq(first))
+    if shown.unsendable and sending.applies_to(reader.history.turns.config):
+        return Problem(Fault.CANNOT_CONTINUE, _at_own_seq(shown.unsendable[min(shown.unsendable)]))
     if reader.blocks_storing:
         cause = f"{_at_own_seq(reader.blocks_storing)}, so dsh cannot store the log in its own version"
         return Problem(Fault.CANNOT_CONTINUE, cause)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from dsh_steward.worker.dsh.header import Header
-from dsh_steward.worker.dsh.validation import current, surface
+from dsh_steward.worker.dsh.validation import current, sending, surface
 from dsh_steward.worker.dsh.validation.flaw import Flaw, Row
 from dsh_steward.worker.dsh.validation.references import References
 from dsh_steward.worker.dsh.validation.shapes import require
@@ -59,7 +59,7 @@ class History:
         self.references = References(header)
         self.views = Views(header.origin == "subagent")
         self._checks = _checks(self.turns, self.surface, self.references)
-        self.is_strict = False  # whether to refuse an event that only a view would fail on
+        self.is_strict = False  # whether to refuse an event that dsh would only fail on later
 
     def add(self, row: Row) -> None:
         """`row` is of a type that dsh knows, with its `sourceEventSeqs` written out."""
@@ -74,8 +74,15 @@ class History:
             rule(row)
         if (flaw := self.views.see(row)) and self.is_strict:
             raise flaw
+        if self.is_strict and kind in SURFACE and sending.applies_to(self.turns.config):
+            self._require_sendable(row)
         for check in self._checks.get(kind, ()):
             check(row)
+
+    @staticmethod
+    def _require_sendable(row: Row) -> None:
+        if flaw := sending.flaw_in(row["type"], surface.message_of(row)):
+            raise flaw
 
     def finish(self) -> None:
         if flaw := self.surface.crossing or self.references.unless_inherited:

@@ -15,7 +15,7 @@ from dsh_steward.worker.dsh.validation.shapes import (
     optional,
     require,
 )
-from dsh_steward.worker.dsh.validation.vocabulary import SURFACE
+from dsh_steward.worker.dsh.validation.vocabulary import BLOCK_TYPES, SURFACE
 
 # The plugins whose new names matter to a check. Any other name will do for the rest.
 _KINDS = {"compact": "compact-checkpoint", "dsh-session-title-llm": "dsh-session-title-llm"}
@@ -72,11 +72,8 @@ def _message(message: Any, at: FieldPath) -> Row:
         require(source, _PLUGIN, (*at, "source"))
         is_prompt = (source["plugin"], message.get("role")) == (SYSTEM_PROMPT_PLUGIN, "system")
         source = source | {"kind": "system-prompt" if is_prompt else _KINDS.get(source["plugin"], "plugin:")}
-    # The upgrade renames a block that version 4 gives a meaning to.
-    content = [
-        {"type": "plugin:"} if block["type"] in ("tool-addition", "tool-removal") else block
-        for block in message["content"]
-    ]
+    # The upgrade takes a block that it does not know for a plugin's.
+    content = [block if block["type"] in BLOCK_TYPES else {"type": "plugin:"} for block in message["content"]]
     result: Row = message | {"source": source, "content": content}
     return result
 

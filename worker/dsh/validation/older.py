@@ -29,6 +29,7 @@ from dsh_steward.worker.dsh.validation.shapes import (
 from dsh_steward.worker.dsh.validation.turns import is_interruption_id
 from dsh_steward.worker.dsh.validation.views import DESCRIPTOR, USAGE
 from dsh_steward.worker.dsh.validation.vocabulary import (
+    BLOCK_TYPES,
     END_OF_SEED,
     FIRST_IN_VERSION_3,
     PACKED,
@@ -51,7 +52,7 @@ _CHUNKS = {
     "tool-call-delta": having(index=Count, id=str, name=optional(str), argumentsDelta=str),
 }
 _BLOCK_CHUNKS = {
-    "block-start": having(blockType=one_of(*released.BLOCK_TYPES)),
+    "block-start": having(blockType=one_of(*BLOCK_TYPES)),
     "block-end": having(block=released.BLOCK),
 }
 

@@ -26,8 +26,6 @@ from dsh_steward.worker.dsh.validation.shapes import (
 from dsh_steward.worker.dsh.validation.views import DESCRIPTOR, SANDBOX_MODES, TODO_STATES
 from dsh_steward.worker.dsh.validation.vocabulary import DELIVERY, END_OF_SEED
 
-BLOCK_TYPES = ("text", "reasoning", "image", "file", "tool-call", "tool-result")
-
 _TRUE = optional(one_of(True))
 _ONE = one_of(1)
 _STEP = {"turn": Count, "step": Count}

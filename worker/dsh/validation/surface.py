@@ -3,6 +3,7 @@
 from array import array
 from itertools import pairwise
 
+from dsh_steward.worker.dsh.validation import sending
 from dsh_steward.worker.dsh.validation.flaw import Flaw, Row
 from dsh_steward.worker.dsh.validation.shapes import Count, exactly, member, one_of, require
 from dsh_steward.worker.dsh.validation.turns import Turns, same, sorted_json
@@ -38,6 +39,7 @@ class Surface:
         self.head: int | None = None  # the system message that comes first
         self.compaction: Row | None = None  # the data of its start, while one is open
         self.crossing: Flaw | None = None  # a turn began or ended in it, which only a restart forgives
+        self.unsendable: dict[int, tuple[Row, Flaw]] = {}  # by seq
         self._is_summarized = False
         self._results: dict[int, int] = {}  # a hash of each tool result, apart from its content
         self._images: dict[int, list[object]] = {}  # each message's attachment ids; None once offloaded
@@ -70,6 +72,8 @@ class Surface:
             self.nodes.append(seq)
         else:
             self._replace(row)
+        if flaw := sending.flaw_in(kind, message_of(row)):
+            self.unsendable[seq] = ({"type": kind, "seq": seq}, flaw)
         if kind == "tool/result":
             self._results[seq] = _identity(row["data"])
         if kind in ("user/message", "tool/result"):
@@ -100,6 +104,7 @@ class Surface:
         for seq in replaced:
             self._results.pop(seq, None)
             self._images.pop(seq, None)
+            self.unsendable.pop(seq, None)
 
     def _span(self, first: int, last: int) -> slice:
         try:

@@ -8,6 +8,7 @@ END_OF_SEED = "session/end-seed"
 # Versions 0 and 1 store a run of deltas as one such row.
 PACKED = frozenset({"text-chunks", "reasoning-chunks", "tool-call-chunks"})
 CHUNKS = PACKED | {"assistant/chunk"}
+BLOCK_TYPES = ("text", "reasoning", "image", "file", "tool-call", "tool-result")  # before version 4
 RENAMED_IN_VERSION_3 = {
     "tool/code-dispatch": "tool/ptc-dispatch",
     "tool/code-dispatch-start": "tool/ptc-dispatch-start",
