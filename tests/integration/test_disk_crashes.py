@@ -73,6 +73,8 @@ def erasure(home, steward):
 def leftovers(home, steward):
     """As an erasure by the released version leaves them."""
     session, original, describe = with_attachments(home, steward)
+    # With two to free, a retry after an error would rightly audit a second time.
+    belongings.stored_image(home, belongings.png(1)).unlink()
     hidden = {path: home.base / f"hidden-{path.name}" for path in (original, home.root / "attachments")}
     for path, aside in hidden.items():
         path.rename(aside)

@@ -55,14 +55,15 @@ def test_an_erasure_takes_all_that_is_the_conversations_alone_and_names_what_sta
     add_with(home, store_image(home, childs), prompt="kingfisher", **header)
     keeper, other = add_with(home, parts[1], version=3), add_with(home, parts[2])
     home.add(id=keeper, attach=False, prompts=[f"look at {stored_image(home, by_path)}"])
-    fork = home.add(parentSession=other)
+    fork, deleted_fork = home.add(parentSession=other), home.add(parentSession=other)
+    fork_of_fork = home.add(parentSession=fork)
     quarantine(home, session)
     kept_original = quarantine(home, keeper)
     derived = write(home.root / "cache/attachments/request-images/ab/abcd", "smaller")
     sent = {"attachmentId": parts[0]["attachment"]["attachmentId"], "expiresAt": 4102444800000}
     write(home.root / "llm-deepseek/files-v3.json", json.dumps({"records": [sent]}))
     assert steward.json("search", "kingfisher")
-    trash(steward, session, other)
+    trash(steward, session, other, deleted_fork)
     write(home.cache_file(session).with_suffix(".json.bak.202701010000"), "kingfisher")
     record = {"identity": {}, "rows": {"title": {"val": "kingfisher"}}}
     write(
@@ -85,8 +86,10 @@ def test_an_erasure_takes_all_that_is_the_conversations_alone_and_names_what_sta
     )
 
     assert steward.json("trash", "empty", "--yes")["results"] == []  # an empty pipe
-    (result,) = steward.json("trash", "empty", "--all", stdin="y\n")["results"]
-    assert (result["id"], result["reason"]) == (other, f"its fork {fork} stays")
+    (result,) = steward.json("trash", "empty", other, stdin="y\n")["results"]
+    assert result["reason"] == "; ".join(
+        f"its fork {each} stays" for each in (deleted_fork, fork, fork_of_fork)
+    )
     assert not stored_image(home, trashed).exists()
 
 

@@ -109,7 +109,8 @@ def test_a_move_into_a_workspace_that_is_in_use_merges_and_the_undo_parts_them_a
 def test_both_places_stay_out_of_sweeps_while_a_busy_session_holds_the_move_up(home, steward):
     busy, *others = (home.add("old", days=days) for days in (50, 60, 70))
     old, new = home.project("old"), str(home.base / "new")
-    home.configure("max_sessions = 1\nidle_days = 1\n[workspaces.old]\nexclude = true\n")
+    home.attach(f"{old}/removed", [])
+    home.configure("idle_days = 1\n[workspaces.old]\nexclude = true\n[workspaces.removed]\nidle_days = 3\n")
     os.rename(old, new)
     os.symlink(new, old)
     with (home.folder(busy) / "session.lock").open("w") as lease:

@@ -123,12 +123,16 @@ def _plan_workspaces(made: Plan, filled: set[str], registry: Registry) -> None:
 
 
 def _plan_limits(made: Plan, limits: dict[str, WorkspaceLimits]) -> None:
+    dropped = {each.path for each in made.before.workspaces if each.path in made.folders}
+    dropped -= {each.ahead_of for each in made.after.workspaces}
     for old, new in made.folders.items():
         if old not in limits:
             continue
         made.before.limits |= {path: limits[path] for path in (old, new) if path in limits}
         if is_folder(old) and os.path.realpath(old) == old:  # it may be worked in again
             made.after.limits.setdefault(old, limits[old])
+        if old in dropped and not is_folder(new):
+            continue  # an entry that names nothing would stop every sweep
         # What the new place has of its own wins, but being left out of sweeps is never lost.
         own = msgspec.to_builtins(limits.get(new, WorkspaceLimits()))
         made.after.limits[new] = msgspec.structs.replace(limits[old], **own)

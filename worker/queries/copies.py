@@ -32,7 +32,10 @@ def quarantined(home: Home) -> dict[str, list[str]]:
     for file in walking.files(home.quarantine):
         folder = os.path.dirname(file.path)
         if file.name.endswith(paths.LOG_SUFFIXES):
-            owners[folder][file.path] = _id_in(file.path) or paths.unescape(os.path.basename(folder))
+            # A log is often here because its place was wrong, so its header decides.
+            owners[folder][file.path] = _header_text(file.path, "id") or paths.unescape(
+                os.path.basename(folder)
+            )
     found = defaultdict(list)
     for folder, logs in owners.items():
         name = paths.unescape(os.path.basename(folder))
@@ -41,11 +44,10 @@ def quarantined(home: Home) -> dict[str, list[str]]:
     return dict(found)
 
 
-def _id_in(path: str) -> str | None:
-    """A log is often in the quarantine because its place was wrong, so its header decides."""
+def _header_text(path: str, field: str) -> str | None:
     try:
         with Log(path) as log:
-            found = header.read_fields(log).get("id")
+            found = header.read_fields(log).get(field)
     except (Damage, OSError):
         return None
     return found if isinstance(found, str) else None
@@ -60,11 +62,24 @@ def erased_earlier(steward: Steward) -> set[str]:
 
 
 def forks(steward: Steward, ids: Collection[str]) -> dict[str, list[str]]:
-    """The stored forks of each. They repeat its events."""
-    found = defaultdict(list)
-    for fork in steward.catalog.forks_of(ids):
-        found[str(fork.forked_from)].append(fork.id)
-    return dict(found)
+    """The forks of each, and theirs, in the store or the trash. They repeat its events."""
+    direct: defaultdict[str | None, list[str]] = defaultdict(list)
+    for entry in trash.entries(steward.home):
+        folder = trash.member_path(steward.home, entry.name, 0)
+        if entry.id not in ids and (log := next(filter(paths.parse_log_name, durable.listing(folder)), None)):
+            direct[_header_text(f"{folder}/{log}", "parentSession")].append(entry.id)
+    asked: set[str] = set()
+    sources = set(ids)
+    while sources:
+        asked |= sources
+        for fork in steward.catalog.forks_of(sources):
+            direct[fork.forked_from].append(fork.id)
+        sources = {fork for source in sources for fork in direct[source]} - asked
+    found = {source: list(direct[source]) for source in ids if direct[source]}
+    for all_of_them in found.values():
+        for nearer in all_of_them:
+            all_of_them += [each for each in direct[nearer] if each not in all_of_them]
+    return found
 
 
 def audited(steward: Steward, ids: Collection[str]) -> dict[str, list[str]]:
