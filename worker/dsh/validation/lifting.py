@@ -87,7 +87,8 @@ def _unwrapped(data: Row) -> Row:
             "differs from the call that its source names", ("data", "message", "content", 0, "toolCallId")
         )
     own = {key: wrapper[key] for key in ("toolCallId", "content", "isError") if key in wrapper}
-    return {key: message[key] for key in ("id", "source") if key in message} | own | {"role": "tool"}
+    others = {"plugin:": [message | {"content": None}, wrapper | {"content": None}]}  # the upgrade keeps them
+    return {key: message[key] for key in ("id", "source") if key in message} | own | others | {"role": "tool"}
 
 
 def _require_typed_blocks(stream: object) -> None:
