@@ -436,3 +436,9 @@ def test_a_log_that_is_larger_than_memory_allows_goes_out_and_in(home, steward, 
     assert peak_megabytes([COMMAND, "export", session, "--out", out], env=steward.environment) < 150
     assert peak_megabytes([COMMAND, "import", out], env=second.environment) < 150
     assert second.home.log(session).stat().st_size >= home.log(session).stat().st_size > 200_000_000
+
+
+def test_a_pair_that_fits_no_conversation_is_refused(old, new):
+    old.home.add("shop")
+    assert "/mistyped" in new.refusal("import", file=bundle(old), map={"/mistyped": new.home.project("shop")})
+    assert new.home.assert_dsh_would_accept() == set()

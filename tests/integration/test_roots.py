@@ -70,3 +70,9 @@ def test_with_dsh_stopped_a_new_session_gets_the_default_or_the_strictest(
         patch(home, text, profile)
     created = steward.json("new", "alpha")["results"][0]["id"]
     assert [event["data"] for event in home.events(created)[:2]] == [{"preset": expected}, {"mode": expected}]
+
+
+def test_a_folder_of_other_things_is_not_taken_for_a_home(steward, tmp_path):
+    (tmp_path / "shop/src").mkdir(parents=True)
+    assert "not a dsh home" in steward("list", "--home", tmp_path / "shop", status=1).stderr
+    assert [each.name for each in (tmp_path / "shop").iterdir()] == ["src"]

@@ -124,6 +124,12 @@ def test_status_shows_the_rules_the_last_sweep_and_what_stops_sweeps(home, stewa
     until(lambda: steward.json("status")["rules"]["auto_archive"])
     text = steward("status").stdout
     assert "auto-archive is on, 1 a workspace" in text and "1 archived" in text and home.archived() == {old}
+    alone = home.add("beta", days=3)
+    assert alone in [
+        each["id"] for each in steward.json("sweep", "--dry-run")["next"]
+    ]  # by the worker's flag
+    steward("sweep")
+    assert "0 archived" in (text := steward("status").stdout) and "1 archived" in text
     gone.rmdir()
     assert f"no workspace at {gone}" in steward.json("status")["obstacles"][0]
 

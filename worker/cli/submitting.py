@@ -11,7 +11,7 @@ from dsh_steward.worker.cli import exits, output
 from dsh_steward.worker.core.errors import UsageError
 from dsh_steward.worker.jobs import doorbell, presence, queue, reports
 from dsh_steward.worker.jobs.client import Client
-from dsh_steward.worker.queries import undoable
+from dsh_steward.worker.queries import trash, undoable
 from dsh_steward.worker.requests import codec
 from dsh_steward.worker.requests.codec import Request
 from dsh_steward.worker.state import jobs, results
@@ -79,13 +79,19 @@ def print_results(
     titles = {
         key: copies[0].title for key, copies in steward.catalog.with_ids(each.id for each in shown).items()
     }
+    if any(each.event == "session.deleted" for each in shown):
+        titles |= {entry.id: entry.title for entry in trash.entries(steward.home)}
     if shown:
-        rows = [(each.id, _verb(each), titles.get(each.id), each.reason) for each in shown]
+        rows = [(each.id, _verb(each), titles.get(each.id), _remark(each)) for each in shown]
         output.table(("ID", "RESULT", "TITLE", "REASON"), rows, flexible=("TITLE",))
     if limit and len(successes) > limit:
         output.say(f"… and {len(successes) - limit} more, which `dsh-steward jobs show` lists.")
     if error:
         output.note(f"dsh-steward: {error}")
+
+
+def _remark(result: Result) -> str | None:
+    return f"{result.reason}, in {result.after}" if result.event == "session.imported" else result.reason
 
 
 def _verb(result: Result) -> str:

@@ -8,6 +8,9 @@ from dsh_steward.worker.core import durable, system
 from dsh_steward.worker.core.errors import StewardError
 
 STAGING_NAME = ".steward"
+_SIGNS_OF_A_HOME = frozenset(
+    {"sessions", "storages", "profiles", "cordis.patch.yml", "steward", "lost+found"}
+)
 
 
 class Home:
@@ -42,6 +45,9 @@ class Home:
         ):
             meant = inner if inner.name == ".dsh" else root.parent
             raise StewardError(f"{root} is not a dsh home; did you mean {meant}?")
+        names = [name for name in durable.listing(root) if not name.startswith(".")]
+        if given and names and _SIGNS_OF_A_HOME.isdisjoint(names):
+            raise StewardError(f"{root} is not a dsh home: it has other things in it, and nothing of dsh's")
         system.require_owner(root)
         system.require_owner(root / "sessions")
         return cls(root)

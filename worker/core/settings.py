@@ -1,6 +1,7 @@
 """Settings, from flags, then `DSH_STEWARD_*`, then `steward/config.toml`."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -60,6 +61,10 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 _FIELD_TYPES: dict[str, Any] = Settings.__annotations__
+_QUOTING_HINT = (
+    '; a name with more than ASCII letters, digits, - and _ needs quotes, as in [workspaces."笔记"]'
+)
+_PLAIN_TYPES = {"float": "a number", "int": "a whole number", "bool": "true or false", "str": "text"}
 _SWITCH_WORDS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 
 
@@ -131,7 +136,9 @@ def _read_file(file: Path) -> dict[str, Any]:
     except RecursionError:
         raise UsageError(f"{file} is nested too deeply") from None
     except ValueError as error:
-        raise UsageError(f"{file} is not valid TOML: {error}") from None
+        raise UsageError(
+            f"{file} is not valid TOML: {error}{_QUOTING_HINT * ('key' in str(error))}"
+        ) from None
 
 
 def checked(name: str, value: object, source: str) -> Any:
@@ -140,10 +147,20 @@ def checked(name: str, value: object, source: str) -> Any:
     expected = _FIELD_TYPES[name]
     if isinstance(value, str) and expected in (bool, bool | None):
         value = _SWITCH_WORDS.get(value.lower(), value)
+    if name == "workspaces" and isinstance(value, dict):
+        return {
+            key: _converted(each, WorkspaceLimits, f"the workspace {key!r}", source)
+            for key, each in value.items()
+        }
+    return _converted(value, expected, name, source)
+
+
+def _converted(value: object, expected: Any, name: str, source: str) -> Any:
     try:
         return msgspec.convert(value, expected, strict=False)
     except msgspec.ValidationError as error:
-        raise UsageError(f"{source}: bad value for {name}: {error}") from None
+        cause = re.sub(r"`(\w+)( \| null)?`", lambda found: _PLAIN_TYPES.get(found[1], found[0]), str(error))
+        raise UsageError(f"{source}: bad value for {name}: {cause}") from None
 
 
 def _suggestion(name: str, names: Iterable[str]) -> str:

@@ -52,12 +52,14 @@ def sweep(attempt: Attempt, request: Sweep) -> None:
             sweeps.note(attempt.steward.state, attempt.job, None)
 
 
-def preview(steward: Steward, request: Sweep) -> list[Foreseen]:
-    """What a sweep would archive, and what would then make room for one more session in each group."""
+def preview(steward: Steward, request: Sweep, automatic: Sweep | None = None) -> list[Foreseen]:
+    """What a sweep would archive, and what an `automatic` one would for one more session in each group."""
     facts = _Facts(steward, request, is_preview=True)
-    now, then = facts.plan(), facts.plan(for_new_session=True)
+    later = _Facts(steward, automatic, is_preview=True) if automatic else facts
+    now, then = facts.plan(), later.plan(for_new_session=True)
+    sessions = facts.sessions | later.sessions
     return [
-        Foreseen(key, facts.sessions[key].title, reason, "now" if key in now else "next")
+        Foreseen(key, sessions[key].title, reason, "now" if key in now else "next")
         for key, reason in (then | now).items()
     ]
 

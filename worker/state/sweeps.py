@@ -31,6 +31,7 @@ class LastSweep(Struct, frozen=True):
     time: int
     archived: int
     error: str | None
+    earlier: "LastSweep | None" = None  # if this one archived nothing, the last that did
 
 
 def rules(state: Database) -> Rules | None:
@@ -50,4 +51,8 @@ def last(state: Database) -> LastSweep | None:
 def note(state: Database, job: str, error: str | None) -> None:
     with state.transaction(durable=False):
         archived = state.value("SELECT count(*) FROM results WHERE job = ? AND outcome = 'done'", job)
-        meta.put(state, "last_sweep", msgspec.json.encode(LastSweep(job, now_ms(), archived, error)).decode())
+        before = None if archived else last(state)
+        made = LastSweep(
+            job, now_ms(), archived, error, before and (before if before.archived else before.earlier)
+        )
+        meta.put(state, "last_sweep", msgspec.json.encode(made).decode())

@@ -35,7 +35,8 @@ def _mapping(text: str) -> tuple[str, str]:
     old, _, new = text.partition("=")
     if not new or not (os.path.isabs(old := os.path.expanduser(old)) or is_windows_path(old)):
         raise ArgumentTypeError(
-            f"{text!r} is not OLD=NEW with an absolute path as OLD; put a Windows path in single quotes"
+            f"{text!r} is not OLD=NEW with an absolute path as OLD; "
+            "give FILE before --map, and a Windows path in single quotes"
         )
     return old, new
 

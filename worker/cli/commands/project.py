@@ -6,6 +6,8 @@ from pathlib import Path
 
 from dsh_steward.worker.cli import exits, inputs, options, output
 from dsh_steward.worker.cli.submitting import run
+from dsh_steward.worker.core.errors import UsageError
+from dsh_steward.worker.queries import naming
 from dsh_steward.worker.requests.carrying import (
     AddProject,
     ExcludeFromProject,
@@ -73,6 +75,10 @@ def remove(arguments: Namespace) -> int:
 def sync(arguments: Namespace) -> int:
     steward = inputs.open_home(arguments)
     directory = inputs.place(steward, arguments.directory)
+    given = [*arguments.trust, *arguments.allow_secrets]
+    for name, whole in zip(given, naming.as_ids(steward.catalog, given), strict=True):
+        if whole.removeprefix(naming.ID_PREFIX) != name.removeprefix(naming.ID_PREFIX):
+            raise UsageError(f"a confirmation needs the whole id, such as {whole}")
     return run(arguments, steward, SyncProject(directory, arguments.trust, arguments.allow_secrets))
 
 
@@ -117,7 +123,7 @@ def status(arguments: Namespace) -> None:
             else f"{len(project.uncommitted)} uncommitted"
         )
         output.say(
-            f"{project.root}: {len(project.sessions)} sessions, {project.not_exported} to export, {pending}"
+            f"{project.root}: {len(project.sessions)} mirrored, {project.not_exported} to export, {pending}"
         )
         titles = steward.catalog.with_ids(project.sessions)
         for session_id in project.sessions:

@@ -71,4 +71,5 @@ def _rules(rules: Rules) -> Iterator[str]:
 def _last_sweep(last: LastSweep | None) -> str:
     if last is None:
         return "never"
-    return f"{output.when(last.time)}, {last.error or f'{last.archived} archived'} (job {last.job})"
+    text = f"{output.when(last.time)}, {last.error or f'{last.archived} archived'} (job {last.job})"
+    return f"{text}; before that {_last_sweep(last.earlier)}" if last.earlier else text

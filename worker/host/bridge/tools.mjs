@@ -33,6 +33,7 @@ export function addTools(ctx) {
             toolName: definition.name,
             callId,
             reason: reply.question,
+            displayReason: reply.translations,
             signal,
           })
           reply = await ask('/api/dsh/tool', { ...call, approval })

@@ -49,8 +49,10 @@ def export(attempt: Attempt, request: Export) -> None:
 def _destination(attempt: Attempt, request: Export) -> Path:
     if bool(request.ids) == request.all:
         raise Refusal("name the conversations to export, or ask for all of them")
-    if not os.path.isabs(request.out) or not request.out.lower().endswith(".zip"):
-        raise Refusal("a bundle needs an absolute path that ends in .zip")
+    if not os.path.isabs(request.out):
+        raise Refusal(f"{request.out!r} is not an absolute path")
+    if not request.out.lower().endswith(".zip"):
+        raise Refusal("a bundle's name must end in .zip")
     out = Path(request.out)
     if not out.parent.is_dir():
         raise Refusal(f"{out.parent} is not an existing directory")

@@ -27,6 +27,7 @@ def import_(attempt: Attempt, request: Import) -> None:
             offers = [_bundled(archive, each, places) for each in archive.manifest().conversations]
         else:
             offers = _from_dsh(archive, places)
+        places.require_each_pair_used([log.fields.get("cwd") for offer in offers for log in offer.logs])
         to_do = set(attempt.without_result(offer.id for offer in offers))
         for offer in offers:
             offer.is_trusted = request.trust

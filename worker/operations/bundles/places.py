@@ -1,6 +1,7 @@
 """Where on this machine an imported conversation works."""
 
 import os
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 
@@ -22,6 +23,13 @@ class Places:
         longest_first = sorted(request.map.items(), key=lambda pair: -len(pair[0]))
         self._map = [(old, naming.directory_named(registry, new)) for old, new in longest_first]
         self.of = cache(self._of)
+
+    def require_each_pair_used(self, cwds: Collection[object]) -> None:
+        """One that fits nothing is a typing error, and its conversations would land somewhere else."""
+        folders = [cwd for cwd in cwds if isinstance(cwd, str)]
+        for old, new in self._map:
+            if not any(counterpart(cwd, old, new) for cwd in folders):
+                raise Refusal(f"no conversation in this file lay in or under {old}")
 
     def _of(self, cwd: str | None, was_gone: bool) -> str | None:
         if self._to or cwd is None:
