@@ -41,10 +41,17 @@ class Call(Struct):
     approval: str | None = None  # dsh's answer, once the user has been asked
 
 
+class _Words(Struct):
+    """The same words in each of dsh's languages. Its page shows the one that it is set to."""
+
+    en: str
+    zh: str
+
+
 class _Tool(Struct, forbid_unknown_fields=True):
     """A subclass's docstring and fields are what the model is told."""
 
-    def question(self, steward: Steward, caller: str) -> str | None:
+    def question(self, steward: Steward, caller: str) -> _Words | None:
         """Every effect, for the user to approve. It refuses a call that must fail. None needs no approval."""
         return None
 
@@ -58,15 +65,15 @@ class _Change(_Tool):
     def request(self, steward: Steward, caller: str) -> Request:
         raise NotImplementedError
 
-    def effects(self, steward: Steward, caller: str) -> str:
+    def effects(self, steward: Steward, caller: str) -> list[_Words]:
         raise NotImplementedError
 
-    def question(self, steward: Steward, caller: str) -> str:
+    def question(self, steward: Steward, caller: str) -> _Words:
         effects = self.effects(steward, caller)
         results, error = dispatch.rehearse(steward, self.request(steward, caller))
         if error := error or next((result.reason for result in results if not result.ok), None):
             raise Refusal(error)
-        return effects
+        return _Words("; ".join(each.en for each in effects), "；".join(each.zh for each in effects))
 
     def run(self, steward: Steward, caller: str) -> Fields:
         return {"value": _described(steward, changed_session(steward, self.request(steward, caller)))}
@@ -93,17 +100,19 @@ class CreateSession(_Change):
             directory, title, preset, message, like=caller or None
         )  # so a model cannot widen its rights
 
-    def effects(self, steward: Steward, caller: str) -> str:
+    def effects(self, steward: Steward, caller: str) -> list[_Words]:
         directory = self.request(steward, caller).directory
+        is_new = directory not in Listing(steward).registry.workspace_at
+        title, preset, message = self.title, self.agent_preset, self.initial_message
         effects = (
-            f"Create a conversation in {directory}",
-            directory not in Listing(steward).registry.workspace_at and "add that folder as a workspace",
-            self.title and f"call it {self.title!r}",
-            self.agent_preset and f"use the preset {self.agent_preset!r}",
-            self.switch and "switch the page to it",
-            self.initial_message and f"start it with: {self.initial_message}",
+            (True, _Words(f"Create a conversation in {directory}", f"在 {directory} 新建对话")),
+            (is_new, _Words("add that folder as a workspace", "把该文件夹添加为工作区")),
+            (title, _Words(f"call it {title!r}", f"命名为 {title!r}")),
+            (preset, _Words(f"use the preset {preset!r}", f"使用预设 {preset!r}")),
+            (self.switch, _Words("switch the page to it", "把页面切换过去")),
+            (message, _Words(f"start it with: {message}", f"以这条消息开始：{message}")),
         )
-        return "; ".join(effect for effect in effects if effect)
+        return [words for applies, words in effects if applies]
 
     def run(self, steward: Steward, caller: str) -> Fields:
         reply = super().run(steward, caller)
@@ -119,8 +128,9 @@ class RenameSession(_Change):
     def request(self, steward: Steward, caller: str) -> Request:
         return Rename(self.session_id, self.title)
 
-    def effects(self, steward: Steward, caller: str) -> str:
-        return f"Rename {_named(_described(steward, self.session_id))} to {self.title!r}"
+    def effects(self, steward: Steward, caller: str) -> list[_Words]:
+        name = _named(_described(steward, self.session_id))
+        return [_Words(f"Rename {name.en} to {self.title!r}", f"把{name.zh}重命名为 {self.title!r}")]
 
 
 class ArchiveSession(_Change):
@@ -131,11 +141,13 @@ class ArchiveSession(_Change):
     def request(self, steward: Steward, caller: str) -> Request:
         return Archive([self.session_id])
 
-    def effects(self, steward: Steward, caller: str) -> str:
+    def effects(self, steward: Steward, caller: str) -> list[_Words]:
         found = _described(steward, self.session_id)
         if found["state"] in ("running", "archived"):
             raise Refusal("already archived" if found["state"] == "archived" else "a turn is running in it")
-        return f"Archive {_named(found)}{'; unpin it' if found.get('pinned') else ''}"
+        name = _named(found)
+        archiving = _Words(f"Archive {name.en}", f"归档{name.zh}")
+        return [archiving, _Words("unpin it", "取消它的置顶")] if found.get("pinned") else [archiving]
 
 
 class ExternalSessionMove(_Change):
@@ -147,14 +159,18 @@ class ExternalSessionMove(_Change):
     def request(self, steward: Steward, caller: str) -> Request:
         return (IncludeInProject if self.in_repository else ExcludeFromProject)([self.session_id])
 
-    def effects(self, steward: Steward, caller: str) -> str:
+    def effects(self, steward: Steward, caller: str) -> list[_Words]:
         found = views.row(steward, self.session_id)
-        if not self.in_repository:
-            return f"Remove the files of {_named(found)} from {found['project']}"
-        return (
-            f"Write the whole of {_named(found)}, with its subagents and attachments, "
-            f"into {found['project']}, where anyone with the repository can read it"
+        name, project = _named(found), found["project"]
+        removing = _Words(
+            f"Remove the files of {name.en} from {project}", f"从 {project} 移除{name.zh}的文件"
         )
+        writing = _Words(
+            f"Write the whole of {name.en}, with its subagents and attachments, "
+            f"into {project}, where anyone with the repository can read it",
+            f"把{name.zh}的全部内容连同子代理和附件写入 {project}，任何拿到该仓库的人都能读到",
+        )
+        return [writing if self.in_repository else removing]
 
 
 class SwitchSession(_Tool):
@@ -162,8 +178,9 @@ class SwitchSession(_Tool):
 
     session_id: SessionId
 
-    def question(self, steward: Steward, caller: str) -> str:
-        return f"Switch the page to {_named(self.run(steward, caller)['value'])}"
+    def question(self, steward: Steward, caller: str) -> _Words:
+        name = _named(self.run(steward, caller)["value"])
+        return _Words(f"Switch the page to {name.en}", f"把页面切换到{name.zh}")
 
     def run(self, steward: Steward, caller: str) -> Fields:
         found = _described(steward, self.session_id)
@@ -274,7 +291,7 @@ def answer(steward: Steward, call: Call) -> Fields:
         raise UsageError(f"bad arguments: {error}") from None
     if call.approval is None:
         if question := tool.question(steward, call.session):
-            return {"question": question}
+            return {"question": question.en, "translations": question}
     elif call.approval != APPROVED:
         raise Refusal(f"Nothing was changed: {_NOT_APPROVED.get(call.approval, call.approval)}.")
     return tool.run(steward, call.session)
@@ -286,5 +303,9 @@ def _described(steward: Steward, name: str) -> Fields:
     }
 
 
-def _named(session: Fields) -> str:
-    return f"the conversation {session['title'] or '(untitled)'!r} ({session['id']})"
+def _named(session: Fields) -> _Words:
+    title, session_id = session["title"], session["id"]
+    return _Words(
+        f"the conversation {title or '(untitled)'!r} ({session_id})",
+        f"对话 {title or '（无标题）'!r}（{session_id}）",
+    )

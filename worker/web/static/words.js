@@ -1,5 +1,6 @@
 // The panel's words. English is the key, and what has no translation shows in English.
 
+import { DAMAGE } from './zh-damage.js'
 import { MESSAGES } from './zh-messages.js'
 import { WORDS } from './zh.js'
 
@@ -12,8 +13,7 @@ export const t = (words, ...values) =>
 
 export const conversations = (count) => (count === 1 ? t('1 conversation') : t('{0} conversations', count))
 
-// The longest first, since a short one such as "{0}: {1}" fits many.
-const PATTERNS = Object.entries(MESSAGES)
+const PATTERNS = Object.entries({ ...MESSAGES, ...DAMAGE })
   .sort(([one], [other]) => other.length - one.length)
   .map(([english, chinese]) => {
     const parts = english.split(/\{\d\}/).map((part) => part.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'))
@@ -22,21 +22,24 @@ const PATTERNS = Object.entries(MESSAGES)
 const LONGEST_TRANSLATED = 2000
 const translations = new Map()
 
+const englishIn = (text) => text.replace(/[^a-z]/gi, '').length
+
+/** Messages nest, so several patterns may fit. The one that leaves the least English wins, and then the longest. */
 function inChinese(message) {
-  for (const { pattern, chinese } of PATTERNS) {
-    const values = message.match(pattern)?.slice(1)
-    if (values)
-      return chinese.replace(/\{(\d)\}|<(\d)>/g, (_, kept, inner) => (kept ? values[kept] : inChinese(values[inner])))
+  if (!translations.has(message)) {
+    const readings = PATTERNS.flatMap(({ pattern, chinese }) => {
+      const values = message.match(pattern)?.slice(1)
+      const value = (_, kept, inner) => (kept ? values[kept] : inChinese(values[inner]))
+      return values ? [chinese.replace(/\{(\d)\}|<(\d)>/g, value)] : []
+    })
+    translations.set(message, readings.sort((one, other) => englishIn(one) - englishIn(other))[0] ?? message)
   }
-  return message
+  return translations.get(message)
 }
 
 /** A message from the worker, in the page's language. */
-export function said(message) {
-  if (language() !== 'zh' || !message || message.length > LONGEST_TRANSLATED) return message
-  if (!translations.has(message)) translations.set(message, inChinese(message))
-  return translations.get(message)
-}
+export const said = (message) =>
+  language() === 'zh' && message && message.length <= LONGEST_TRANSLATED ? inChinese(message) : message
 
 const TIMES = Object.fromEntries(
   ['en', 'zh'].map((each) => [each, new Intl.DateTimeFormat(each, { dateStyle: 'medium', timeStyle: 'short' })]),

@@ -35,11 +35,16 @@ export const MESSAGES = {
   'No such file or directory: {0}': '文件或文件夹不存在：{0}',
   'Permission denied: {0}': '没有权限：{0}',
   'No space left on device': '磁盘空间不足',
+  it: '它',
+  '{0} and more': '{0} 等',
+  '{0} and {1} more': '<0> 等另外 {1} 项',
+  '{0}, {1}': '<0>, <1>',
+  'This link leads nowhere: {0}': '这个链接的目标不存在：{0}',
 
   // Names and filters
   'no session has this id (`trash list` shows deleted ones)': '没有这个对话，它可能在回收站里',
   'this id is stored twice; run `dsh-steward doctor`': '这个编号存了两份，请先诊断',
-  '{0} is ambiguous: it begins {1}': '{0} 不唯一，可能是 {1}',
+  '{0} is ambiguous: it begins {1}': '{0} 不唯一，可能是 <1>',
   'several workspaces have that title ({0}); give a path': '有多个同名工作区（{0}），请给出路径',
   "{0} is not an absolute path, a workspace's id or a workspace's title": '{0} 既不是绝对路径，也不是工作区的编号或名称',
   '{0} is not an absolute path': '{0} 不是绝对路径',
@@ -48,6 +53,18 @@ export const MESSAGES = {
   'there is no workspace at {0}': '{0} 处没有工作区',
   'search needs from 1 to {0} characters of text': '搜索内容须为 1 到 {0} 个字符',
   'bad request: {0}': '请求有误：{0}',
+  'the {0} filter is empty text': '筛选条件 {0} 是空文本',
+  '{0} is not an age; write 90m, 12h, 60d or 8w': '{0} 不是时长，请写成 90m、12h、60d 或 8w',
+  '{0} is not a size; write 500KB, 10MB or 1.5GB': '{0} 不是大小，请写成 500KB、10MB 或 1.5GB',
+  'filters can choose sessions only for {0}': '只有 {0} 可以用筛选条件选择对话',
+  'give at least one filter': '请至少给出一个筛选条件',
+  '{0} begins the id of {1} sessions': '有 {1} 个对话的编号以 {0} 开头',
+  "{0} begins no job's id": '没有任务的编号以 {0} 开头',
+  "{0} begins more than one job's id": '有多个任务的编号以 {0} 开头',
+  'an id is up to 64 letters, digits, _ and -, and begins with a letter or a digit':
+    '编号最多由 64 个字母、数字、_ 和 - 组成，且以字母或数字开头',
+  "search needs FTS5 and JSON, and this Python's SQLite {0} was built without one of them; install dsh-steward with another Python":
+    '搜索需要 FTS5 和 JSON，而这个 Python 的 SQLite {0} 缺少其中之一。请用另一个 Python 安装 dsh-steward',
 
   // Waiting
   'a turn is running in it': '对话正在进行',
@@ -64,7 +81,9 @@ export const MESSAGES = {
   "dsh's lease cannot be taken on this file system": '在这个文件系统上无法取得 dsh 的写入锁',
   "dsh's lease cannot be taken on a Windows drive; run dsh and its home inside WSL":
     '在 Windows 磁盘上无法取得 dsh 的写入锁，请把 dsh 及其主目录放在 WSL 里',
-  'dsh answered: {0}': 'dsh 答复：{0}',
+  'dsh answered: {0}': 'dsh 答复：<0>',
+  'unknown method {0}; restart dsh': '桥接插件不认识 {0}，请重启 dsh',
+  'this dsh does not tell which files its drafts hold': '这个 dsh 不提供草稿所用的文件',
   'dsh has stopped': 'dsh 已停止',
   'dsh did not answer': 'dsh 没有响应',
   'no dsh with the bridge is running': '没有装了桥接插件的 dsh 在运行',
@@ -80,11 +99,14 @@ export const MESSAGES = {
     '无法排除容器外有 dsh 在运行。请启动装了桥接插件的 dsh，或在确认没有时设置 processes_visible = true',
   'dsh is running (process {0}) without the bridge; run `dsh-steward bridge install` or stop dsh':
     'dsh（进程 {0}）正在运行但没有桥接插件。请运行 `dsh-steward bridge install` 或停止 dsh',
-  'dsh keeps its {0} in {1}, not in {2}; set {3}': 'dsh 的 {0} 在 {1} 而不是 {2}，请设置 {3}',
   "dsh's patch files now keep its data elsewhere; restart dsh-steward":
     'dsh 的补丁文件改变了数据位置，请重启 dsh-steward',
   'dsh lists sessions, but {0} is empty; mount its disk, or set sessions_root':
     'dsh 记录了对话，但 {0} 是空的。请挂载磁盘或设置 sessions_root',
+  'it has {0}': '对话有 {0}',
+  'dsh keeps its {0} in {1}, not in {2}; set {3}_root': 'dsh 的 {0} 在 {1} 而不是 {2}，请设置 {3}_root',
+  'where dsh keeps its {0} cannot be told from the `root` of {1} in its patch files; set {2}_root':
+    '无法从补丁文件中 {1} 的 `root` 判断 dsh 把 {0} 存在哪里，请设置 {2}_root',
 
   // Jobs
   'another job holds the lock': '另一个任务正在处理它',
@@ -113,11 +135,70 @@ export const MESSAGES = {
   'job {0} changed nothing that can be reversed, so there is nothing to undo': '任务 {0} 没有可撤销的改动',
   'Not done yet. Job {0} goes on by itself: {1}.': '尚未完成，任务 {0} 会自行继续：<1>。',
   'it is still running': '仍在进行',
+  'a lock was lost': '锁已丢失',
+  'it was {0}': '任务的状态是 {0}',
+  'the job id {0} has been used for another request': '任务编号 {0} 已被另一个请求使用',
+  'job {0} is {1}, so there is nothing to retry': '任务 {0} 的状态是 {1}，无需重试',
+  'a job was addressed to another home': '有任务是发给另一个主目录的',
+  'a message for {0} is malformed: {1}': '发给 {0} 的消息格式有误：<1>',
+  'a message on {0} is malformed: {1}': '队列 {0} 上的消息格式有误：<1>',
+  'it has no body, or one over the limit of {0} MiB': '它没有内容，或内容超过了 {0} MiB 的上限',
+  'this queue has no such actor': '这个队列没有这样的处理程序',
+  'this message holds no request that could be run ({0}); send it again, mended':
+    '这条消息不含可执行的请求（<0>），请修正后重发',
+  'the stored request cannot be read: {0}': '无法读取保存的请求：<0>',
+  'it has format {0}': '它是第 {0} 版格式',
+  'the event was not written': '事件未能写入',
+  "the session's id is too long for a folder name": '对话编号太长，无法用作文件夹名',
+  '{0} is a link or a mount point, into which no session can be put': '{0} 是链接或挂载点，不能放入对话',
+
+  // The worker itself
+  'no dsh home at {0}: start dsh once, pass --home, or try `dsh-steward demo`':
+    '{0} 处没有 dsh 主目录。请先启动一次 dsh、指定 --home，或试用 `dsh-steward demo`',
+  '{0} is not a dsh home; did you mean {1}?': '{0} 不是 dsh 主目录，你是指 {1} 吗？',
+  "{0} belongs to the user with id {1}, whose dsh could not read what this user writes; run it as that user: sudo -u '#{2}' dsh-steward …":
+    "{0} 属于编号为 {1} 的用户，其 dsh 读不了当前用户写入的内容。请以该用户运行：sudo -u '#{2}' dsh-steward …",
+  'an older dsh-steward is still running for this home; stop it first':
+    '这个主目录还有旧版 dsh-steward 在运行，请先停止它',
+  'this Python has SQLite {0}, and 3.35 or later is needed': '这个 Python 的 SQLite 是 {0}，需要 3.35 或更高版本',
+  '{0} has format {1}': '{0} 是第 {1} 版格式',
+  '{0} has format {1}, from a newer dsh-steward; upgrade this one':
+    '{0} 是更新的 dsh-steward 写入的第 {1} 版格式，请升级',
+  '{0} was damaged ({1}) and is now reset; try again': '{0} 曾损坏（<1>），现已重置，请重试',
+  '{0} is damaged ({1}); see docs/safety.md': '{0} 已损坏（<1>），请参阅 docs/safety.md',
+  'a row does not match its checksum': '有一行的校验和不符',
+  'another process keeps reading {0}, which still holds erased text':
+    '另一个进程一直在读取 {0}，其中仍留有已清除的文本',
+  'Redis at {0} cannot be used: {1}': '无法使用位于 <0> 的 Redis：<1>',
+  'its private socket': '专用套接字',
+  'its user needs the keys ~{0}*': '其用户需要键 ~{0}* 的权限',
+  'the private Redis is not running': '专用的 Redis 没有运行',
+  '{0} did not start; see {1}': '{0} 未能启动，请查看 {1}',
+  'Redis could not be installed ({0}); install redis-server, or set redis_url':
+    '无法安装 Redis（<0>）。请安装 redis-server，或设置 redis_url',
+  'not installed': '未安装',
+  "{0} loaded sessions may be on screen in a page that is older than the bridge, and are not swept; reload dsh's pages":
+    '有 {0} 个已加载的对话可能显示在早于桥接插件打开的页面里，不会被自动归档。请刷新 dsh 的页面',
+  'cordis.patch.yml has {0} inside another entry; remove it there by hand':
+    'cordis.patch.yml 的另一个条目里含有 {0}，请手动删除',
+  'cordis.patch.yml is not valid YAML': 'cordis.patch.yml 不是有效的 YAML',
+  'cordis.patch.yml is not valid YAML at line {0}': 'cordis.patch.yml 的第 {0} 行不是有效的 YAML',
+  'cordis.patch.yml must hold a list of entries': 'cordis.patch.yml 必须是条目的列表',
+  'cordis.patch.yml has a layout to which the bridge cannot be added safely':
+    'cordis.patch.yml 的写法使桥接插件无法安全加入',
+  'the panel is served by `dsh-steward run`, which is not running for this home':
+    '面板由 `dsh-steward run` 提供，而它没有为这个主目录运行',
+  'the panel cannot listen on {0}:{1}: {2}': '面板无法监听 {0}:{1}：<2>',
+  "this Host is not the panel's": '这个 Host 不是面板的',
+  'requests from other sites are refused': '不接受来自其他站点的请求',
+  'the token is missing or wrong; `dsh-steward panel` gives the address':
+    '令牌缺失或有误，`dsh-steward panel` 会给出地址',
+  'the request is over the limit of {0} MiB': '请求超过了 {0} MiB 的上限',
 
   // Settings
   '{0} is fixed by {1}': '{0} 已由 {1} 指定',
-  '{0}: unknown setting {1}': '{0}：未知的设置项 {1}',
-  '{0}: bad value for {1}: {2}': '{0}：{1} 的值有误：{2}',
+  '{0}: unknown setting {1}': '<0>：未知的设置项 <1>',
+  '{0}: bad value for {1}: {2}': '<0>：{1} 的值有误：{2}',
   '{0} is not valid TOML: {1}': '{0} 不是有效的 TOML：{1}',
   '{0} is not UTF-8 text; save it as UTF-8': '{0} 不是 UTF-8 文本，请以 UTF-8 保存',
   '{0} is laid out in a way that cannot be edited; change it by hand': '{0} 的写法无法自动编辑，请手动修改',
@@ -125,6 +206,18 @@ export const MESSAGES = {
   'nothing is swept, because the settings cannot be read: {0}': '无法读取设置，因此不会自动归档：<0>',
   'nothing is swept, because of the settings under [workspaces]: {0}':
     '[workspaces] 下的设置有误，因此不会自动归档：<0>',
+  'the new settings': '新的设置',
+  '{0}; did you mean {1}?': '{0}，你是指 {1} 吗？',
+  '{0}; docs/settings.md lists them': '{0}，全部设置项见 docs/settings.md',
+  '{0} is not UTF-8 text': '{0} 不是 UTF-8 文本',
+  '{0} is larger than the limit of {1} MiB': '{0} 超过了 {1} MiB 的上限',
+  '{0} is nested too deeply': '{0} 嵌套太深',
+  'redis_url must start with redis://, rediss:// or unix://': 'redis_url 必须以 redis://、rediss:// 或 unix:// 开头',
+  'redis_url is not a valid URL; percent-encode any / # ? or @ in its password':
+    'redis_url 不是有效的 URL，请对密码里的 / # ? @ 做百分号编码',
+  'webhook_url must start with http:// or https://': 'webhook_url 必须以 http:// 或 https:// 开头',
+  'webhook_url needs webhook_secret, with which each delivery is signed':
+    'webhook_url 需要 webhook_secret，用来为每次发送签名',
 
   // Moving
   'the move cannot be finished yet: {0}': '迁移暂时无法完成：<0>',
@@ -135,6 +228,9 @@ export const MESSAGES = {
   'the workspace is now at {0}': '工作区现在位于 {0}',
   'no session or workspace is at or under {0}': '{0} 及其下没有对话或工作区',
   'it stays in {0}, since {1} has no such folder': '{1} 下没有对应的文件夹，因此它留在 {0}',
+  'the workspace is now at {0}, which does not exist': '工作区现在位于 {0}，但该文件夹不存在',
+  'so is its mirror': '它在项目仓库里的对话也是如此',
+  'the workspace stays beside {0}, since it still has sessions': '这个工作区还有对话，因此与 {0} 并存',
 
   // Writing
   '1 message': '1 条消息',
@@ -162,6 +258,8 @@ export const MESSAGES = {
   "the format that this home's dsh writes cannot be told, because the home has no session yet; start one in dsh, or run dsh with the bridge":
     '主目录里还没有对话，无法判断 dsh 使用的格式。请先在 dsh 中新建对话，或运行装了桥接插件的 dsh',
   'the home mixes plain and compressed logs; run `dsh-steward doctor`': '主目录里混有明文和压缩日志，请先诊断',
+  'the preset {0} is not one of {1}, and no session uses it; start dsh with the bridge, so that it can be asked':
+    '预设 {0} 不在 {1} 之中，也没有对话使用它。请启动装了桥接插件的 dsh，以便向它查询',
 
   // The trash and the disk
   'it is not in the trash': '它不在回收站里',
@@ -190,6 +288,21 @@ export const MESSAGES = {
   'not every session can be seen ({0})': '有些对话看不到（<0>）',
   '{0} cannot be read ({1}); see `dsh-steward doctor`': '无法读取 {0}（<1>），请先诊断',
   'Not counted: {0}': '未计入：<0>',
+  'it begins the id of {0} sessions in the trash': '回收站里有 {0} 个对话的编号以它开头',
+  'it is not in the trash, unless in {0}, which {1}': '它不在回收站里，除非是 {0}，而该项<1>',
+  'has format {0}, from a newer dsh-steward': '是更新的 dsh-steward 写入的第 {0} 版格式',
+  'has no {0}': '缺少 {0}',
+  'has a damaged {0}': '的 {0} 已损坏',
+  'cannot be read ({0})': '无法读取（<0>）',
+  'an attachment stays {0}': '保留了 1 个附件，<0>',
+  '{0} attachments stay {1}': '保留了 {0} 个附件，<1>',
+  'for {0}': '供<0>使用',
+  'until the next erasure or `usage reclaim`, because {0}': '留到下次彻底删除或清除残留文件时，因为<0>',
+  'a session in the trash': '回收站里的对话',
+  'a session in the quarantine': '隔离区里的对话',
+  'its original in the quarantine': '它在隔离区里的原件',
+  'sessions keep moving while their attachments are looked for': '查找附件期间不断有对话被迁移',
+  '{0} holds none of the sessions that dsh knows; is it mounted?': '{0} 里没有 dsh 记录的任何对话，磁盘是否已挂载？',
 
   // Export and import
   new: '新对话',
@@ -225,10 +338,44 @@ export const MESSAGES = {
   'permissions narrowed to {0}, which --trust undoes': '权限已收紧为 {0}（用 --trust 可保留原权限）',
   'queued input was cancelled': '排队中的输入已取消',
   'dsh has no preset {0} here': '这里的 dsh 没有预设 {0}',
-  'dsh cannot continue {0}: {1}': 'dsh 无法继续 {0}：<1>',
+  'dsh cannot continue {0}: {1}': 'dsh 无法继续<0>：<1>',
   'its log has version {0}, which the running dsh would hide; upgrade dsh':
     '它的日志是第 {0} 版，当前的 dsh 无法显示，请升级 dsh',
   '{0} is damaged here; run `dsh-steward doctor`': '本机的 {0} 已损坏，请先诊断',
+  'name the conversations to export, or ask for all of them': '请指定要导出的对话，或选择全部导出',
+  '{0} exists; choose another name, or replace it with --overwrite': '{0} 已存在。请另取名字，或用 --overwrite 覆盖',
+  'a bundle needs an absolute path that ends in .zip': '导出文件须使用以 .zip 结尾的绝对路径',
+  "a bundle cannot be put among dsh's sessions": '导出文件不能放在 dsh 的对话目录里',
+  'give one folder for all conversations, or a map of folders, but not both':
+    '请为所有对话指定一个文件夹，或给出文件夹的对应关系，不能两者都给',
+  '{0} is not a file; give the ZIP file itself': '{0} 不是文件，请给出 ZIP 文件本身',
+  "the ZIP file's directory is over the limit of {0} MiB": 'ZIP 文件的目录超过了 {0} MiB 的上限',
+  'the manifest of {0} is over the limit of {1} MiB': '{0} 的清单超过了 {1} MiB 的上限',
+  '{0} cannot be read: its manifest names one log twice': '无法读取 {0}：清单把同一份日志列了两次',
+  'its {0} is not that of a dsh-steward bundle': '它的 {0} 不是 dsh-steward 导出的',
+  'its {0} is damaged: {1}': '它的 {0} 已损坏：<1>',
+  '{0} has no {1}': '{0} 里没有 {1}',
+  '{0} lacks {1}': '{0} 缺少 {1}',
+  "{0} in {1} does not start with a session's header": '{1} 里的 {0} 没有以日志头开始',
+  'its log expands to over {0} times its size, which is the limit': '它的日志解压后超过原大小 {0} 倍的上限',
+  'an event is over the limit of {0} values': '某个事件超过了 {0} 个值的上限',
+  'seq {0} removes input that was never queued': '第 {0} 号移除了从未排队的输入',
+  'its header has no valid value for cwd': '它的日志头没有有效的 cwd',
+  'its subagent {0}': '它的子代理 {0}',
+  'the id of its subagent {0} belongs to another session here': '它的子代理 {0} 的编号在本机属于另一个对话',
+  '{0} is given as its subagent, and is not one': '{0} 被列为它的子代理，但其实不是',
+  'it has diverged, and no fork can be made of a damaged log: {0}': '它已出现分歧，而损坏的日志无法建立分支：<0>',
+  'dsh 0.1.1 wrote it, and this dsh opens all of it only after `doctor --fix`':
+    '它由 dsh 0.1.1 写入，须经 `doctor --fix` 后当前的 dsh 才能完整打开',
+  'its {0} {1} did not come with it': '它的<0> {1} 没有一同带来',
+  'its {0} {1} has just been erased': '它的<0> {1} 刚被清除',
+  'the {0} {1} does not match its checksum': '<0> {1} 的校验和不符',
+  image: '图片',
+  file: '文件',
+  '{0}; with --trust it is imported as it is, for `dsh-steward doctor` to repair':
+    '<0>。用 --trust 可原样导入，再由 `dsh-steward doctor` 修复',
+  "it has run with {0}, which is wider than this home's default; with --trust it is imported with its permissions":
+    '它曾以 {0} 权限运行，比本机的默认权限更宽。用 --trust 可连同其权限一起导入',
 
   // Projects
   'already added': '已经添加过',
@@ -251,19 +398,50 @@ export const MESSAGES = {
     '{0} 含有 git 冲突标记。任选一方即可，同步时两边都会保留',
   '{0} is a Git LFS pointer; run `git lfs pull`': '{0} 是 Git LFS 指针，请运行 `git lfs pull`',
   'held back: {0} seems to hold a credential ({1}); `project sync --allow-secrets {2}` exports it anyway':
-    '{0} 似乎含有凭据（{1}）。如仍要导出，请运行 `project sync --allow-secrets {2}`',
-  'held back: its {0} is missing or damaged; run `dsh-steward doctor`': '它的附件（{0}）丢失或损坏，请先诊断',
+    '<0>似乎含有凭据（<1>）。如仍要导出，请运行 `project sync --allow-secrets {2}`',
   'held back: its new attachments take {0} MiB, over the limit of {1} MiB; `dsh-steward export` carries any size':
     '新附件共 {0} MiB，超过了 {1} MiB 的上限。导出 ZIP 则不限大小',
+  '{0} is a link': '{0} 是链接',
+  '{0} is a link or a folder': '{0} 是链接或文件夹',
+  '{0} leads through a link': '{0} 经过了链接',
+  '{0} must be a plain directory, not a link or a file': '{0} 必须是普通文件夹，不能是链接或文件',
+  '{0} names a path that leaves the project': '{0} 指向了项目之外的路径',
+  "{0} holds another session than its folder's name says": '{0} 里的对话与文件夹名不符',
+  '{0} does not continue the addition that its name says': '{0} 没有接续其文件名所指的内容',
+  'its place in this clone cannot be told; rename its parent folder to {0}':
+    '无法判断它在这个克隆里的位置，请把它的上级文件夹改名为 {0}',
+  'the repository holds this id in two folders; remove one': '仓库里有两个文件夹存放这个编号，请删除其中一个',
+  '{0} is damaged ({1}); run `dsh-steward doctor`': '{0} 已损坏（<1>），请先诊断',
+  'held back: its {0} {1} is missing or damaged; run `dsh-steward doctor`': '它的<0> {1} 丢失或损坏，请先诊断',
+  'seq {0}': '第 {0} 号事件',
+  'an attached file': '某个附件',
+
+  // Kinds of credential
+  'model API key': '模型 API 密钥',
+  'GitHub token': 'GitHub 令牌',
+  'GitLab token': 'GitLab 令牌',
+  'Google key': 'Google 密钥',
+  'Hugging Face token': 'Hugging Face 令牌',
+  'npm token': 'npm 令牌',
+  'PyPI token': 'PyPI 令牌',
+  'Docker token': 'Docker 令牌',
+  'AWS key': 'AWS 密钥',
+  'Alibaba Cloud key': '阿里云密钥',
+  'Tencent Cloud key': '腾讯云密钥',
+  'Azure storage key': 'Azure 存储密钥',
+  'DigitalOcean token': 'DigitalOcean 令牌',
+  'Slack token': 'Slack 令牌',
+  'Stripe key': 'Stripe 密钥',
+  'SendGrid key': 'SendGrid 密钥',
+  'Twilio key': 'Twilio 密钥',
+  'Telegram bot token': 'Telegram 机器人令牌',
+  'Discord bot token': 'Discord 机器人令牌',
+  'bearer token': 'Bearer 令牌',
+  'private key': '私钥',
+  'password in a URL': 'URL 里的密码',
+  'named secret': '具名的密钥',
 
   // What the doctor finds
-  'event {0} ({1}): {2}': '事件 {0}（{1}）：<2>',
-  'type is one that dsh does not know': 'dsh 不认识这种事件',
-  '{0} is missing': '缺少 {0}',
-  '{0} has the wrong type': '{0} 的类型有误',
-  '{0} has a value that dsh does not allow': '{0} 的值不被 dsh 接受',
-  '{0} is a field that dsh does not allow': 'dsh 不允许字段 {0}',
-  'seq {0} stands where {1} belongs': '应为第 {1} 号的位置上是第 {0} 号',
   'an event has a missing or wrongly typed value': '某个事件缺少值或类型有误',
   'a line is not JSON': '有一行不是 JSON',
   'byte {0} does not start a frame that dsh accepts': '第 {0} 字节处不是 dsh 能接受的帧',
@@ -279,7 +457,7 @@ export const MESSAGES = {
   'the first frame holds no whole header line': '第一帧里没有完整的日志头',
   'the log has no whole header line': '日志没有完整的日志头',
   'the header cannot be read: {0}': '无法读取日志头：<0>',
-  'the header has no valid value for {0}': '日志头的 {0} 无效',
+  'the header has no valid value for {0}': '日志头的 <0> 无效',
   'the header has the unknown key {0}': '日志头含有未知的键 {0}',
   'the header has a policy key that dsh has retired': '日志头含有 dsh 已弃用的键',
   'the header shares its frame with events': '日志头与事件挤在同一帧里',
@@ -301,6 +479,35 @@ export const MESSAGES = {
   'the projection cache holds {0} MiB that dsh can work out again': '缓存中有 {0} MiB 是 dsh 可以重新算出的',
   'no session here has this id': '这里没有这个编号的对话',
   'a change is under way': '有改动正在进行',
+  'an event is nested too deeply': '某个事件嵌套太深',
+  'the frame at byte {0} is over the limit of {1} GiB': '第 {0} 字节处的帧超过了 {1} GiB 的上限',
+  'a line is over the limit of {0} MiB': '有一行超过了 {0} MiB 的上限',
+  'a message is over the limit of {0} parts': '有消息超过了 {0} 个部分的上限',
+  'a run of chunks is over the limit of {0} MiB': '有一串片段超过了 {0} MiB 的上限',
+  'the log shrank while it was read': '日志在读取期间变短了',
+  'the header has no valid version': '日志头没有有效的版本号',
+  'a required field': '某个必填字段',
+  'the header holds half of a surrogate pair': '日志头含有不成对的代理字符',
+  'the header has a key whose value is null': '日志头有一个值为 null 的键',
+  '{0} has a version {1} header': '{0} 的日志头是第 {1} 版',
+
+  // dsh's registry and cache
+  'the registry': '工作区记录',
+  '{0}; it is left as it is (see `dsh-steward doctor`)': '<0>。文件未被改动，请先诊断',
+  '{0} is empty': '<0> 是空的',
+  '{0} starts with a byte-order mark': '<0> 以字节顺序标记开头',
+  '{0} is not valid JSON': '<0> 不是有效的 JSON',
+  '{0} is not a JSON object': '<0> 不是 JSON 对象',
+  '{0} is not a workspace registry': '<0> 不是工作区记录',
+  '{0} has no valid table {1}': '<0> 没有有效的表 {1}',
+  '{0} has no format version': '<0> 没有格式版本',
+  '{0} has format version {1}, which is read-only here': '<0> 是第 {1} 版格式，在这里只读',
+  '{0} has a bad value ({1})': '<0> 含有错误的值（{1}）',
+  '{0} lists a session twice': '<0> 把一个对话列了两次',
+  '{0} lists a workspace twice': '<0> 把一个工作区列了两次',
+  '{0} orders a workspace that does not exist': '<0> 的排序里有不存在的工作区',
+  '{0} has a workspace that is missing from workspaceIds': '<0> 有一个工作区不在 workspaceIds 里',
+  '{0} has two workspaces with one path': '<0> 有两个路径相同的工作区',
 
   // What it costs
   'dsh lists no session at all': 'dsh 列不出任何对话',
@@ -363,6 +570,11 @@ export const MESSAGES = {
     '对话此后有了新内容，撤销会丢失它们。原件在 {0}',
   'it has been moved, deleted or replaced since; its original is at {0}': '对话此后被迁移、删除或替换过。原件在 {0}',
   'its original would keep dsh from listing sessions; it stays at {0}': '原件会使 dsh 列不出对话，因此留在 {0}',
+  "its project cannot be told; make the project's folder again, and repeat this":
+    '无法判断它所属的项目。请重新建立项目文件夹后重试',
+  "its format version cannot be told; put it in a session's folder, under its own name":
+    '无法判断它的格式版本。请以原名把它放进对话的文件夹',
+  'its project folder is a link; repair all sessions': '它的项目目录是链接，请修复全部对话',
 
   // Slash commands and tools
   'Usage: {0}': '用法：{0}',
@@ -395,13 +607,14 @@ export const MESSAGES = {
     '这个工具已关闭，可设置 model_tools = true 开启',
   'an archived conversation or a subagent child cannot be switched to': '无法切换到已归档的对话或子代理',
   'bad arguments: {0}': '参数有误：{0}',
+  'Started a new conversation.': '已新建对话。',
 
   // What a repair did
-  'made ignorable {0}': '已把 {0} 标为可忽略',
-  'mended {0}': '已修补 {0}',
-  'added {0}': '已补上 {0}',
+  'made ignorable {0}': '已把 <0> 标为可忽略',
+  'mended {0}': '已修补 <0>',
+  'added {0}': '已补上 <0>',
   'dropped {0}': '已去掉 <0>',
-  'reordered {0}': '已重排 {0}',
+  'reordered {0}': '已重排 <0>',
   'restored {0}': '已找回 <0>',
   'renumbered from event {0} on': '已从事件 {0} 起重新编号',
   'rebuilt from its prompts, replies and settings': '已根据提问、回复和设置重建',
@@ -412,4 +625,9 @@ export const MESSAGES = {
   'an unreadable line': '无法读取的行',
   'a prompt': '提问',
   'a reply': '回复',
+  "dropped a second writer's {0}": '已去掉另一个写入者的 <0>',
+  'took from the older log {0}': '已从旧日志取回 <0>',
+  '{0} ({1} times)': '<0>（{1} 次）',
+  'the title': '标题',
+  'row with no type': '没有类型的行',
 }
