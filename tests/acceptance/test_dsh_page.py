@@ -80,9 +80,12 @@ def test_a_conversation_is_collected_from_carried_into_and_moved_without_leaving
     carried = next(
         id for id, each in steward.rows().items() if (each["title"] or "").startswith("Context from")
     )
+    dsh.call("terminal/create", agentId=carried, request={"id": "one", "cols": 80, "rows": 24})
     session_menu(page, dsh.title(carried), "Move to…")
     page.get_by_label("Target workspace").select_option(dsh.workspace(beta))
     confirm(page, "Move")
+    expect(notice(page)).to_contain_text("Move: waiting")
+    button(notice(page), "Close the terminal and go on").click()
     expect(notice(page)).to_contain_text("Move: 1 done")
     button(notice(page), "Close").click()
     button(page, "Send message").click()
@@ -213,3 +216,9 @@ def test_the_panel_looks_after_the_home_from_dsh_s_sidebar(home, steward, dsh, p
     chart = page.locator("section[aria-label=按工作区]")
     expect(chart).to_contain_text("alpha")
     expect(chart).to_have_css("color-scheme", "dark")
+
+    page.keyboard.press("Escape")
+    dsh.approval.unlink()
+    page.get_by_role("treeitem", name="one more").click()
+    type_prompt(page, f"CALL rename_session {json.dumps({'session_id': doomed, 'title': 'spared'})}")
+    expect(page.get_by_text(f"把对话 'doomed'（{doomed}）重命名为 'spared'")).to_be_visible()

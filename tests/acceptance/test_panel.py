@@ -1,5 +1,8 @@
 """The panel on its own page, in real Chromium, with dsh stopped."""
 
+import os
+import zipfile
+
 import pytest
 from playwright.sync_api import expect
 
@@ -14,8 +17,8 @@ def open_panel(steward, page):
     page.on("pageerror", problems.append)
     page.on("request", lambda request: "//127.0.0.1:" in request.url or problems.append(request))
 
-    def start(**options):
-        run = steward.serve("run", **options)
+    def start(*flags, **options):
+        run = steward.serve("run", *flags, **options)
         page.goto(steward.json("panel")["url"])
         return run
 
@@ -33,9 +36,15 @@ def test_changes_name_what_they_touch_run_once_and_can_be_undone(home, steward, 
     expect(button(row(page, long_title), "Delete")).to_be_in_viewport(ratio=1)
     expect(button(row(page, "d"), "Move")).to_have_attribute("title", "it is archived; restore it first")
 
+    pane = page.locator(".pane")
+    pane.evaluate("pane => pane.scrollTo(0, 400)")
+    home.append(ids["d"], homes.titled("e"))
+    expect(row(page, "e")).to_have_count(1)
+    expect(pane).to_have_js_property("scrollTop", 400)
+
     # The second click lands on the next row, once the first has gone.
     page.get_by_role("button", name="active").first.click()
-    expect(row(page, "d")).to_have_count(0)
+    expect(row(page, "e")).to_have_count(0)
     button(row(page, "b"), "Archive").click()
     expect(row(page, "b")).to_have_count(0)
     page.mouse.down(click_count=2)
@@ -149,3 +158,61 @@ def test_markup_stays_text_and_the_language_and_theme_outlast_a_restart(home, st
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
     page.goto(page.url.replace("token=", "token=stale"))
     expect(page.get_by_text("This address is out of date")).to_be_visible()
+
+
+@pytest.mark.long
+def test_the_trash_the_disk_the_export_and_the_rules_are_worked_from_their_panes(
+    home, steward, page, open_panel
+):
+    home.add(title="kept")
+    deleted = home.add("beta", "deleted")
+    for _ in range(40):
+        home.add("beta", days=9)
+    home.mark(archived=[deleted])
+    steward("delete", deleted, "--yes")
+    leftover = home.root / "attachments/v1/tmp/upload"
+    leftover.parent.mkdir(parents=True)
+    leftover.write_text("cut short")
+    os.utime(leftover, (0, 0))
+    open_panel("--max-sessions", 70)
+
+    tab(page, "Trash")
+    button(page.get_by_role("row").filter(has_text="deleted "), "Restore").click()
+    expect(notice(page)).to_contain_text("done deleted")
+    expect(page.get_by_text("The trash is empty.")).to_be_visible()
+    assert deleted in home.members(home.project("beta"))
+
+    tab(page, "Disk")
+    button(page, "Erase").click()
+    confirm(page, "Erase")
+    expect(notice(page)).to_contain_text("1 that no session names")
+    expect(button(page, "Erase")).to_be_disabled()
+    assert not leftover.exists()
+
+    tab(page, "Transfer")
+    with page.expect_download() as download:
+        button(page, "Export everything").click()
+    with zipfile.ZipFile(download.value.path()) as bundle:
+        assert all(session in " ".join(bundle.namelist()) for session in steward.rows())
+    button(notice(page), "Close").click()
+
+    tab(page, "Auto-archive")
+    fixed = page.get_by_label("Conversations to keep in each workspace (fixed by --max-sessions)")
+    expect(fixed).to_be_disabled()
+    expect(fixed).to_have_value("70")
+    dialog, sweep = page.get_by_role("dialog"), page.get_by_role("region", name="Next sweep")
+    rules = page.get_by_role("region", name="Rules for one workspace")
+    button(rules, "Add a rule").click()
+    choice = dialog.get_by_role("option", name="beta").get_attribute("value")
+    dialog.get_by_role("combobox").select_option(choice)
+    dialog.get_by_label("Conversations to keep").fill("38")
+    confirm(page, "Save")
+    expect(rules).to_contain_text(f"{home.project('beta')}Conversations to keep in each workspace: 38")
+    expect(sweep).to_contain_text("2 conversations would be archived now.")
+    button(rules, "Edit").click()
+    dialog.get_by_label("Never archive here").check()
+    confirm(page, "Save")
+    expect(sweep).to_contain_text("Nothing would be archived now.")
+    button(rules, "Remove").click()
+    expect(rules.get_by_role("row")).to_have_count(0)
+    assert "beta" not in (home.root / "steward/config.toml").read_text()
