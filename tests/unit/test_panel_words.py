@@ -18,7 +18,6 @@ STRING = r"""(?:'([^'\n]*)'|"([^"\n]*)")"""
 NODE = Path(playwright.__file__).parent / "driver/node"
 WORKER = STATIC.parents[1]
 PROSE = re.compile(r"[a-zA-Z}] [a-z]{2}|[a-z]{2} \{")
-CHINESE = re.compile("[一-鿿]")
 QUERY_OR_SCRIPT = re.compile(r"\b(SELECT|INTO|UPDATE|DELETE|PRAGMA|CREATE|BEGIN|WHERE|AND|ORDER|KEYS)\b")
 # Calls whose text goes to a log, a pattern, a database or the model.
 NOT_FOR_THE_PAGE = re.compile(r"^(log|logger|logging|re)\.|execute|^Meta$")
@@ -34,7 +33,6 @@ OTHER_READERS = (
 )
 NO_MESSAGES = {
     " (fork {})",
-    '<meta http-equiv="refresh" content="0;url={}">',
     "No redis-server is on PATH. Installing conda-forge's into {}, once.",
     "The tool call was interrupted before the Harness recorded it as started. "
     "Retry it if it is still needed.",
@@ -54,6 +52,9 @@ PIECES = {
     " at line {}": "cordis.patch.yml is not valid YAML at line 3",
     ", unless in {}, which {}": "it is not in the trash, unless in 1, which has no 2",
     ", which does not exist": "the workspace is now at /1, which does not exist",
+    '; a name with more than ASCII letters, digits, - and _ needs quotes, as in [workspaces."笔记"]': (
+        '1; a name with more than ASCII letters, digits, - and _ needs quotes, as in [workspaces."笔记"]'
+    ),
     "; did you mean {}?": "the new settings: unknown setting 1; did you mean 2?",
     "; docs/settings.md lists them": "/1: unknown setting 2; docs/settings.md lists them",
     "; its user needs the keys ~{}*": "Redis at 0 cannot be used: 1; its user needs the keys ~2*",
@@ -86,7 +87,7 @@ PIECES = {
     "{}: rebuilt {}": "1: rebuilt 2",
 }
 # Names of programs, files and fields, which Chinese keeps.
-NAMES = re.compile(r"dsh|Redis|JSON|YAML|git|seedLength|cordis.patch.yml|docs/settings.md")
+NAMES = re.compile(r"dsh|ASCII|workspaces\.|Redis|JSON|YAML|git|seedLength|cordis.patch.yml|docs/settings.md")
 
 
 def strings(pattern, *files):
@@ -146,7 +147,7 @@ def test_each_message_in_the_source_has_a_translation():
         text: file.name
         for file in files
         for text in texts_in(ast.parse(file.read_text()))
-        if PROSE.search(text) and not CHINESE.search(text) and not QUERY_OR_SCRIPT.search(text)
+        if PROSE.search(text) and not text.startswith("<") and not QUERY_OR_SCRIPT.search(text)
     }
     translated = {outline(key) for key in keys_of("zh-messages.js") | keys_of("zh-damage.js")}
     missing = {
@@ -156,7 +157,8 @@ def test_each_message_in_the_source_has_a_translation():
         # A flaw follows its field, and a repair's verb comes before its subject.
         and not translated & {outline(text), outline(f"{{}} {text}"), outline(f"{text} {{}}")}
     }
-    assert len(found) > 400 and missing == {}
+    assert len(found) > 400
+    assert not missing, "\n".join(f"{file}: {text}" for text, file in missing.items())
 
 
 def test_a_message_that_is_joined_from_pieces_is_translated_whole():

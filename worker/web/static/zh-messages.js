@@ -155,6 +155,8 @@ export const MESSAGES = {
   // The worker itself
   'no dsh home at {0}: start dsh once, pass --home, or try `dsh-steward demo`':
     '{0} 处没有 dsh 主目录。请先启动一次 dsh、指定 --home，或试用 `dsh-steward demo`',
+  "{0} is not a dsh home: it has other things in it, and nothing of dsh's":
+    '{0} 不是 dsh 主目录：里面只有别的东西，没有 dsh 的内容',
   '{0} is not a dsh home; did you mean {1}?': '{0} 不是 dsh 主目录，你是指 {1} 吗？',
   "{0} belongs to the user with id {1}, whose dsh could not read what this user writes; run it as that user: sudo -u '#{2}' dsh-steward …":
     "{0} 属于编号为 {1} 的用户，其 dsh 读不了当前用户写入的内容。请以该用户运行：sudo -u '#{2}' dsh-steward …",
@@ -198,7 +200,15 @@ export const MESSAGES = {
   // Settings
   '{0} is fixed by {1}': '{0} 已由 {1} 指定',
   '{0}: unknown setting {1}': '<0>：未知的设置项 <1>',
-  '{0}: bad value for {1}: {2}': '<0>：{1} 的值有误：{2}',
+  '{0}: bad value for {1}: {2}': '<0>：<1> 的值有误：<2>',
+  'the workspace {0}': '工作区 {0}',
+  'Expected {0}, got {1}': '应为<0>，实际是<1>',
+  'a number': '数字',
+  'a whole number': '整数',
+  'true or false': '布尔值',
+  text: '文本',
+  '{0}; a name with more than ASCII letters, digits, - and _ needs quotes, as in [workspaces."笔记"]':
+    '<0>。名字含有 ASCII 字母、数字、- 和 _ 以外的字符时须加引号，如 [workspaces."笔记"]',
   '{0} is not valid TOML: {1}': '{0} 不是有效的 TOML：{1}',
   '{0} is not UTF-8 text; save it as UTF-8': '{0} 不是 UTF-8 文本，请以 UTF-8 保存',
   '{0} is laid out in a way that cannot be edited; change it by hand': '{0} 的写法无法自动编辑，请手动修改',
@@ -344,7 +354,8 @@ export const MESSAGES = {
   '{0} is damaged here; run `dsh-steward doctor`': '本机的 {0} 已损坏，请先诊断',
   'name the conversations to export, or ask for all of them': '请指定要导出的对话，或选择全部导出',
   '{0} exists; choose another name, or replace it with --overwrite': '{0} 已存在。请另取名字，或用 --overwrite 覆盖',
-  'a bundle needs an absolute path that ends in .zip': '导出文件须使用以 .zip 结尾的绝对路径',
+  "a bundle's name must end in .zip": '导出文件的名字须以 .zip 结尾',
+  'no conversation in this file lay in or under {0}': '这个文件里没有位于 {0} 或其下的对话',
   "a bundle cannot be put among dsh's sessions": '导出文件不能放在 dsh 的对话目录里',
   'give one folder for all conversations, or a map of folders, but not both':
     '请为所有对话指定一个文件夹，或给出文件夹的对应关系，不能两者都给',
