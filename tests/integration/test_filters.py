@@ -9,6 +9,9 @@ import pytest
 from dsh_steward.worker.core.errors import UsageError
 from dsh_steward.worker.queries.filters import Filters, size_bytes
 from tests.support import homes
+from tests.support.processes import COMMAND
+
+WITH_NO_INPUT = ("sh", "-c", 'exec "$0" "$@" </dev/null', COMMAND)  # as under cron
 
 
 def test_list_filters_sorts_and_limits(home, steward):
@@ -28,7 +31,7 @@ def test_list_filters_sorts_and_limits(home, steward):
     assert listed("--query", "plan") == listed("--pinned", "-w", ".", cwd=home.project("alpha")) == [plan]
     assert listed("--workspace", "ungrouped", "--kind", "conversation") == [loose]
     assert listed("--idle", "60d", "--no-pinned") == listed("--larger", "10KB") == [large]
-    assert listed("--damaged") == [damaged]
+    assert listed("--damaged") == [damaged] and "doctor" in steward("search", "hello").stderr
     assert listed("--sort", "bytes", "--limit", 1) == [large]
     assert listed("--sort", "title", "--reverse", "-n", 3) == [loose, plan, large]
     assert "no workspace" in steward("list", "--workspace", "nowhere", status=1).stderr
@@ -62,7 +65,7 @@ def test_a_change_by_filters_shows_what_it_takes_and_asks(home, steward):
     assert would_take("move", "--query", "old", "--to", home.project("beta")) == {older}
     assert would_take("archive", "-", "--idle", "1h", stdin=f"{new} {old}") == {new}
 
-    done = steward("delete", "--idle", "60d", "--yes")
+    done = steward("delete", "--idle", "60d", "--yes", prefix=WITH_NO_INPUT)
     assert "Left out, 1: it is not archived" in done.stderr and set(steward.rows()) == {older, new}
 
 
@@ -81,9 +84,17 @@ def test_an_empty_selection_or_an_empty_pipe_is_success_with_nothing_done(home, 
 
 def test_piped_ids_or_an_empty_filter_never_widen_a_change_to_the_whole_home(home, steward):
     session, _ = home.add(), home.add()
-    assert 'add "-"' in steward("archive", "--idle", "1s", "--yes", stdin=session, status=2).stderr
+    for option, piped in (("--yes", session), ("--yes", ""), ("--dry-run", session)):
+        assert 'add "-"' in steward("archive", "--idle", "1s", option, stdin=piped, status=2).stderr
     assert "empty text" in steward("archive", "--query", "", "--yes", status=2).stderr
     assert home.archived() == set()
+
+
+def test_naming_nothing_is_an_error_and_a_slip_in_a_name_is_explained(home, steward):
+    ids = {home.add(), home.add()}
+    assert "--all" in steward("export", "--out", home.base / "x.zip", prefix=WITH_NO_INPUT, status=2).stderr
+    assert "neither a directory" in steward("move", *ids, "--to", "alphaa", status=1).stderr
+    assert {each["id"] for each in steward.json("archive", ",".join(ids), "--dry-run")["results"]} == ids
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import gc
 import os
 import re
+import stat
 import sys
 from argparse import Namespace
 from datetime import datetime, timedelta
@@ -10,6 +11,7 @@ from datetime import datetime, timedelta
 from dsh_steward.worker.catalog.scan import Depth
 from dsh_steward.worker.cli import output
 from dsh_steward.worker.cli.opening import open_home as open_home
+from dsh_steward.worker.core import durable
 from dsh_steward.worker.core.clock import now_ms
 from dsh_steward.worker.core.errors import Refusal, UsageError
 from dsh_steward.worker.dsh.paths import is_windows_path
@@ -19,6 +21,7 @@ from dsh_steward.worker.steward import Steward
 
 MAX_INPUT_BYTES = 16 << 20
 
+_BETWEEN_COMMAS = re.compile(r"[^,，]+")
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _SHORT_PREFIX = re.compile(r"[0-9a-f]{1,7}", re.IGNORECASE)
 _ID_IN_TEXT = re.compile(r"[^\s,;，；、\"'“”‘’\[\]\ufeff\u200b\x1a]+")
@@ -36,11 +39,12 @@ def open_current(arguments: Namespace, depth: Depth, *, trust_run: bool = False)
 
 def ids(arguments: Namespace) -> list[str]:
     """Empty if they were to come from a pipe, and it held none."""
-    given = [name for name in arguments.ids if name != "-"]
+    words = [word for word in arguments.ids if word != "-"]
+    given = [name for word in words for name in _BETWEEN_COMMAS.findall(word) or [word]]
     if given and "-" not in arguments.ids:
         return given
-    if not arguments.ids and sys.stdin.isatty():
-        raise UsageError("give at least one ID, or pipe them in")
+    if sys.stdin is None or not (arguments.ids or is_piped()):
+        raise UsageError("give at least one ID, or pipe them in" + ", or give --all" * ("all" in arguments))
     data = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)
     if len(data) > MAX_INPUT_BYTES:
         raise UsageError(f"standard input is over the limit of {MAX_INPUT_BYTES >> 20} MiB")
@@ -51,6 +55,11 @@ def ids(arguments: Namespace) -> list[str]:
     if "\0" in text:
         raise UsageError("standard input holds NUL bytes; save the list of ids as UTF-8")
     return given + _ids_in(text)
+
+
+def is_piped() -> bool:
+    """Whether standard input is a pipe or a file, and not a terminal or /dev/null."""
+    return sys.stdin is not None and not stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode)
 
 
 def _ids_in(text: str) -> list[str]:
@@ -82,6 +91,14 @@ def place(steward: Steward, text: str) -> str:
             f"{text!r} is both a directory here and the workspace at {named[0]}; write ./{text} or that path"
         )
     return text if named or (text == UNGROUPED and not os.path.isdir(path)) else path
+
+
+def target_place(steward: Steward, text: str) -> str:
+    """A `place` that must exist. A bare name may have been meant as either kind."""
+    found = place(steward, text)
+    if found != text and "/" not in text and not durable.exists(found):
+        raise Refusal(f"{text!r} is neither a directory here nor a workspace's id or title")
+    return found
 
 
 def moment(text: str | None, *, is_end: bool = False) -> int | None:

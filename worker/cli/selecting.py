@@ -2,7 +2,6 @@
 
 import os
 import select
-import stat
 import sys
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Sequence
@@ -55,8 +54,8 @@ def chosen_ids(arguments: Namespace, steward: Steward, kind: str, question: str)
         return inputs.ids(arguments)
     from dsh_steward.worker.queries import selection
 
-    if not arguments.ids and arguments.yes:
-        _refuse_piped_ids()
+    if not arguments.ids and (arguments.yes or arguments.dry_run) and inputs.is_piped():
+        _refuse_pipe(if_empty_too=not arguments.dry_run and kind != "export")
     chosen = selection.for_change(steward, kind, wanted, inputs.ids(arguments) if arguments.ids else None)
     is_asked = bool(chosen.rows) and not arguments.yes and not arguments.dry_run
     if is_asked:
@@ -72,10 +71,14 @@ def chosen_ids(arguments: Namespace, steward: Steward, kind: str, question: str)
     return chosen.ids
 
 
-def _refuse_piped_ids() -> None:
-    """Whoever pipes ids in means those alone, while filters with no "-" choose from the whole home."""
-    is_pipe = sys.stdin and stat.S_ISFIFO(os.fstat(sys.stdin.fileno()).st_mode)
-    if is_pipe and select.select([sys.stdin], [], [], PIPE_WAIT_SECONDS)[0] and sys.stdin.buffer.read(1):
+def _refuse_pipe(*, if_empty_too: bool) -> None:
+    """Whoever pipes ids in means those alone, while filters with no "-" choose from the whole home.
+
+    An empty pipe may be a search that found nothing, so only what changes no session may pass over it.
+    """
+    if if_empty_too or (
+        select.select([sys.stdin], [], [], PIPE_WAIT_SECONDS)[0] and sys.stdin.buffer.read(1)
+    ):
         raise UsageError(
             'add "-" to filter the ids that are piped in, or "</dev/null" to filter all sessions'
         )

@@ -21,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def move(arguments: Namespace) -> int:
     steward = inputs.open_home(arguments)
-    target = inputs.place(steward, arguments.to)
+    target = inputs.target_place(steward, arguments.to)
     if arguments.source is None:
         ids = selecting.chosen_ids(arguments, steward, "move", f"Move {{}} to {target}?")
         return run(arguments, steward, Move(ids, target)) if ids else selecting.nothing_to_do(arguments)

@@ -54,6 +54,8 @@ def search(arguments: Namespace) -> None:
         output.note("No conversation holds that text.")
     if has_more:
         output.note(f"These are the best {len(hits)}; --limit shows more.")
+    if damaged := len(steward.catalog.with_faults()):
+        output.note(f"Damaged logs may be searched only in part ({damaged}); see `dsh-steward doctor`.")
 
 
 def _print(steward: Steward, hits: list[Hit]) -> None:
