@@ -7,7 +7,7 @@ import subprocess
 import psutil
 import pytest
 
-from dsh_steward.worker.core import system
+from dsh_steward.worker.core import machine, system
 from dsh_steward.worker.host import processes
 from tests.support import mounts
 from tests.support.processes import until
@@ -118,6 +118,6 @@ def test_a_path_is_spelt_as_on_a_disk_that_ignores_case(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("mount", "is_shared"), [(("/", "overlay"), False), (("/dsh", "ext4"), True)])
 def test_a_home_mounted_into_a_container_may_have_a_dsh_out_of_sight(tmp_path, monkeypatch, mount, is_shared):
-    monkeypatch.setattr(processes, "_CONTAINER_MARKS", [str(tmp_path)])
-    monkeypatch.setattr(processes, "_mount_of", lambda _: mount)
-    assert processes.is_mounted_into_container(tmp_path) is is_shared
+    monkeypatch.setattr(machine, "_CONTAINER_MARKS", [str(tmp_path)])
+    monkeypatch.setattr(machine, "_mount_of", lambda _: mount)
+    assert machine.is_mounted_into_container(tmp_path) is is_shared

@@ -3,7 +3,6 @@ import json
 import os
 import shutil
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
@@ -248,7 +247,7 @@ def test_timed_removal_counts_from_archiving_or_deleting_and_is_capped(home, ste
 
 @pytest.mark.parametrize("count", [1, 300])
 def test_sessions_are_still_watched_after_a_move_and_a_return_from_the_trash(home, steward, count):
-    ids = [home.add(attach=False) for _ in range(count)]
+    ids, marker = [home.add(attach=False) for _ in range(count)], home.add("still")
     run = steward.serve("run")
     catalog = Catalog(Home(home.root))  # read without a refresh, so it shows only what the watcher reported
     for number, commands in enumerate(
@@ -257,7 +256,8 @@ def test_sessions_are_still_watched_after_a_move_and_a_return_from_the_trash(hom
     ):
         for words in commands:
             steward(*words, *ids)
-        time.sleep(1)
+        home.append(marker, homes.titled(f"round {number}"))  # its hint comes after those of the change
+        until(lambda number=number: catalog.with_ids([marker])[marker][0].title == f"round {number}")
         for session in ids:
             home.append(session, homes.titled(f"round {number}"))
         until(lambda number=number: {each.title for each in catalog.sessions()} == {f"round {number}"}, 15)

@@ -2,7 +2,7 @@
 
 from pathlib import PurePosixPath, PureWindowsPath
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from dsh_steward.worker.dsh.paths import is_windows_path
 from dsh_steward.worker.dsh.projections import Label
@@ -33,7 +33,8 @@ class Change(Struct, omit_defaults=True):
 
     mend: bool = False  # first make the registry one that dsh accepts
     archive: list[str] = []
-    only_if_closed: bool = False  # leave out of `archive` whatever is open or pinned by now
+    # Leave out of `archive` whatever is in use or pinned by now. Stored journals have the other name.
+    only_if_unused: bool = field(default=False, name="only_if_closed")
     restore: list[str] = []
     pin: list[str] = []
     forget: list[str] = []
@@ -51,7 +52,7 @@ class Change(Struct, omit_defaults=True):
 
     def absorb(self, other: "Change") -> None:
         self.mend |= other.mend
-        self.only_if_closed |= other.only_if_closed
+        self.only_if_unused |= other.only_if_unused
         self.archive += other.archive
         self.restore += other.restore
         self.pin += other.pin

@@ -42,7 +42,7 @@ class FileRoute:
     def _not_archivable(self, change: Change, registry: Registry) -> dict[str, str]:
         scheduled = schedule.scheduled_sessions(self._storages) if change.archive else set()
         refused = dict.fromkeys(scheduled.intersection(change.archive), "schedule")
-        if change.only_if_closed:
+        if change.only_if_unused:
             refused |= dict.fromkeys(registry.pinned.intersection(change.archive), "pin")
         return refused
 

@@ -3,18 +3,15 @@
 import os
 from collections.abc import Collection
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 import psutil
 
-from dsh_steward.worker.core import system
+from dsh_steward.worker.core import machine, system
 from dsh_steward.worker.dsh.lease import LOCK_NAME
 from dsh_steward.worker.dsh.paths import unescape
 from dsh_steward.worker.host import launchers
 
-_CONTAINER_MARKS = ("/.dockerenv", "/run/.containerenv", "/var/run/secrets/kubernetes.io")
-_WINDOWS_DRIVES = ("9p", "drvfs")
 # On macOS, psutil also lets these through for a process that is starting or ending.
 _UNREADABLE = (psutil.Error, OSError, SystemError)
 
@@ -24,7 +21,7 @@ def dsh_processes(root: Path, sessions: Path | None = None) -> list[psutil.Proce
     found = []
     for pid in psutil.pids():
         with suppress(*_UNREADABLE):
-            command = _command_of(pid)
+            command = machine.command_of(pid)
             if launchers.may_be_dsh(command):
                 process = psutil.Process(pid)
                 if _is_dsh_for(process, command, root, sessions):
@@ -57,35 +54,6 @@ def open_sessions(root: Path) -> set[str]:
     return ids
 
 
-@cache
-def is_mounted_into_container(root: Path) -> bool:
-    """If so, a dsh outside can use the home unseen."""
-    if not any(map(os.path.exists, _CONTAINER_MARKS)):
-        return False
-    mount_point, kind = _mount_of(root)
-    return mount_point != "/" and kind != "tmpfs"
-
-
-@cache
-def is_on_windows_drive(root: Path) -> bool:
-    """Under WSL. dsh on Windows guards a session with a semaphore that Linux cannot take."""
-    return "microsoft" in os.uname().release.lower() and _mount_of(root)[1] in _WINDOWS_DRIVES
-
-
-def _mount_of(path: Path) -> tuple[str, str]:
-    mounts = [(mount.mountpoint, mount.fstype) for mount in psutil.disk_partitions(all=True)]
-    above = [mount for mount in mounts if path.is_relative_to(mount[0])]
-    return max(above, key=lambda mount: len(mount[0]), default=("/", ""))
-
-
-def _command_of(pid: int) -> tuple[str, ...]:
-    """Every change asks this of every process, and psutil takes five times as long as the kernel."""
-    if not psutil.LINUX:
-        return tuple(psutil.Process(pid).cmdline())
-    with open(f"/proc/{pid}/cmdline", "rb", buffering=0) as file:
-        return tuple(os.fsdecode(file.readall()).rstrip("\0").split("\0"))
-
-
 def _is_dsh_for(process: psutil.Process, command: tuple[str, ...], root: Path, sessions: Path | None) -> bool:
     try:
         environment, cwd = process.environ(), process.cwd()
@@ -97,12 +65,4 @@ def _is_dsh_for(process: psutil.Process, command: tuple[str, ...], root: Path, s
     if place is None:
         return process.status() != psutil.STATUS_ZOMBIE
     ours = {system.identity(root), system.identity(sessions or root)} - {None}
-    return _identity_for(process, os.path.join(cwd, place)) in ours
-
-
-def _identity_for(process: psutil.Process, path: str) -> str | None:
-    """As that process sees it: it may have mounts of its own."""
-    with suppress(OSError):
-        if found := system.identity(f"/proc/{process.pid}/root{path}"):
-            return found
-    return system.identity(path)
+    return machine.identity_for(process, os.path.join(cwd, place)) in ours

@@ -49,9 +49,9 @@ class Host:
         return route
 
     def require_leases(self) -> None:
-        from dsh_steward.worker.host import processes
+        from dsh_steward.worker.core import machine
 
-        if processes.is_on_windows_drive(self._home.root):
+        if machine.is_on_windows_drive(self._home.root):
             raise Refusal("dsh's lease cannot be taken on a Windows drive; run dsh and its home inside WSL")
 
     def bridges(self) -> list[Bridge]:
@@ -120,11 +120,12 @@ class Host:
         return holders[0] if holders else None
 
     def _require_no_stranger(self, bridged: Sequence[int], *, answered: bool) -> None:
+        from dsh_steward.worker.core import machine
         from dsh_steward.worker.host import processes
 
         visible = self._processes_visible
         if visible is None:
-            visible = not processes.is_mounted_into_container(self._home.root)
+            visible = not machine.is_mounted_into_container(self._home.root)
         if not visible and not answered:
             raise MustWait(
                 "a dsh outside this container cannot be ruled out; start dsh with the bridge, "

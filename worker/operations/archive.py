@@ -31,7 +31,7 @@ def archive(attempt: Attempt, request: Archive) -> None:
 
 
 def hide(
-    attempt: Attempt, registry: Registry, reasons: Mapping[str, str | None], *, only_if_closed: bool = False
+    attempt: Attempt, registry: Registry, reasons: Mapping[str, str | None], *, only_if_unused: bool = False
 ) -> dict[str, str]:
     """Archive these ids, whose locks are held. Returns why each that stayed did."""
     results = [
@@ -47,7 +47,7 @@ def hide(
         for each, reason in reasons.items()
     ]
     return commit_now(
-        attempt, [Unit(results, change=Change(archive=list(reasons), only_if_closed=only_if_closed))]
+        attempt, [Unit(results, change=Change(archive=list(reasons), only_if_unused=only_if_unused))]
     )
 
 

@@ -74,7 +74,7 @@ def _sweep(attempt: Attempt, request: Sweep) -> None:
             raise Contended("a session moved during the sweep")
         registry = attempt.registry()
         reasons = {key: reason for key, reason in reasons.items() if key not in registry.archived}
-        stayed = archive.hide(attempt, registry, reasons, only_if_closed=True)
+        stayed = archive.hide(attempt, registry, reasons, only_if_unused=True)
     if stayed:  # taken into use in the last instant, so others must go in their place
         attempt.follow_with(msgspec.structs.replace(request, keep=[*request.keep, *stayed]))
 

@@ -183,7 +183,7 @@ def _outcomes(entry: Entry, change: Change, left_out: dict[str, str]) -> list[Re
     for result in (result for unit in entry.units for result in unit.results):
         if result.id not in left_out:
             outcomes.append(result)
-        elif not change.only_if_closed:  # nobody asked for that session, so nobody is refused
+        elif not change.only_if_unused:  # nobody asked for that session, so nobody is refused
             outcomes.append(
                 results.unsuccessful(result.id, entry.action, Refusal(occupation(left_out[result.id])))
             )
