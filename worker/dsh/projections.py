@@ -104,11 +104,16 @@ class Titled(Struct, frozen=True, array_like=True):
 
     created_at: int | None = None
     cwd: str | None = None
+    is_unread: bool = False  # which proves nothing
 
 
 def titled(record: str) -> Titled:
-    with suppress(OSError, Damage, msgspec.ValidationError, UnicodeError), open(record, "rb") as file:
-        stored = _read_leniently(file.read()).record
+    try:
+        content = Path(record).read_bytes()
+    except OSError:
+        return Titled(is_unread=True)
+    with suppress(Damage, msgspec.ValidationError, UnicodeError):
+        stored = _read_leniently(content).record
         if (title := stored.rows.get("title")) and _read_title(title).val:
             return msgspec.convert([stored.identity.get("createdAt"), stored.identity.get("cwd")], Titled)
     return Titled()

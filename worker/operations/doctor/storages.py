@@ -79,9 +79,10 @@ class Storages:
             if copy.header and copy.verdict and copy.verdict.has_title and not copy.verdict.problem
         }
         files = {file: stat for file, stat in self.records.items() if file in titled}
-        records = Reading(verdicts, projections.titled, Titled, lambda _: True).of(files)
+        records = Reading(verdicts, projections.titled, Titled, lambda found: not found.is_unread).of(files)
         for file, header in titled.items():
-            if file and records.get(file) != Titled(header.created_at, header.cwd):
+            found = records.get(file or "", Titled())
+            if file and not found.is_unread and found != Titled(header.created_at, header.cwd):
                 self.untitled.append(header.id)
                 cause = "dsh's cache does not have this session's title"
                 self.findings.append(finding(Kind.LOST_TITLE, file, header.id, cause))
