@@ -401,7 +401,7 @@ def test_an_export_replaces_no_file_unasked_and_takes_a_subagent_only_with_its_p
     out = old.home.base / "one.zip"
     out.write_text("mine")
     assert "--overwrite" in old.refusal("export", out=out, ids=[session]) and out.read_text() == "mine"
-    assert "ends in .zip" in old.refusal("export", out=old.home.base / ".bashrc", all=True, overwrite=True)
+    assert "end in .zip" in old.refusal("export", out=old.home.base / ".bashrc", all=True, overwrite=True)
     assert "only with its parent" in old.refusal(
         "export", out=out.with_stem("two"), ids=[child, old.home.add()]
     )

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from dsh_steward.worker.core.database import IN_LIST, Database, each
+from dsh_steward.worker.catalog.database import CacheDatabase
+from dsh_steward.worker.core.database import IN_LIST, each
 from dsh_steward.worker.core.home import Home
 
 VERSION = 1  # raise it with any change to the checks, so that every log is judged again
@@ -12,7 +13,7 @@ VERSION = 1  # raise it with any change to the checks, so that every log is judg
 class Verdicts:
     def __init__(self, home: Home) -> None:
         schema = Path(__file__).with_name("verdicts.sql")
-        self._database = Database(home.cache / "verdicts.db", schema, VERSION, rebuildable=True)
+        self._database = CacheDatabase(home, "verdicts.db", schema, VERSION)
 
     def problems(self) -> dict[int, str]:
         """Why dsh does not open or cannot continue a session, by its log's stamp."""

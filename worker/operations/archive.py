@@ -6,7 +6,6 @@ from dsh_steward.worker.catalog.session import Session
 from dsh_steward.worker.dsh import schedule
 from dsh_steward.worker.dsh.registry import Registry
 from dsh_steward.worker.host.change import Change
-from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.queries import rules
 from dsh_steward.worker.requests.archiving import Archive, Restore
 from dsh_steward.worker.state.results import Result
@@ -16,7 +15,6 @@ from dsh_steward.worker.transaction.completion import occupation
 from dsh_steward.worker.transaction.journal import Unit
 
 
-@operation
 def archive(attempt: Attempt, request: Archive) -> None:
     sessions = attempt.permitted(attempt.resolve(request.ids), rules.why_not_archive)
     if attempt.dry_run:
@@ -51,7 +49,6 @@ def hide(
     )
 
 
-@operation
 def restore(attempt: Attempt, request: Restore) -> None:
     sessions = attempt.resolve(request.ids)
     with attempt.locked([session.id for session in sessions]):

@@ -13,7 +13,6 @@ from dsh_steward.worker.dsh.presets import BUILT_IN_PRESETS
 from dsh_steward.worker.dsh.summary import Summary
 from dsh_steward.worker.dsh.validation.check import check_bytes
 from dsh_steward.worker.host.change import Change, Placement
-from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.queries import defaults, naming
 from dsh_steward.worker.requests.writing import New
 from dsh_steward.worker.state.results import Result
@@ -22,7 +21,6 @@ from dsh_steward.worker.transaction.commit import transaction
 from dsh_steward.worker.transaction.journal import Unit
 
 
-@operation
 def new(attempt: Attempt, request: New) -> None:
     cwd = naming.directory_named(attempt.registry(), request.directory)
     title = [compose.title(compose.clean_title(request.title))] if request.title else []

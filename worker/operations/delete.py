@@ -7,7 +7,6 @@ import msgspec
 from dsh_steward.worker.catalog.scan import Depth
 from dsh_steward.worker.core.clock import now_ms
 from dsh_steward.worker.host.change import Change
-from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.queries import belongings, rules, trash
 from dsh_steward.worker.queries.belongings import Belongings
 from dsh_steward.worker.queries.trash import Member, TrashEntry
@@ -20,7 +19,6 @@ from dsh_steward.worker.transaction.families import Family
 from dsh_steward.worker.transaction.journal import Unit
 
 
-@operation
 def delete(attempt: Attempt, request: Delete) -> None:
     attempt.require_confirmation(request.confirm)
     attempt.catalog.refresh(Depth.ARRIVALS)
@@ -29,7 +27,6 @@ def delete(attempt: Attempt, request: Delete) -> None:
         attempt.follow_with(DeleteBatch(batch))
 
 
-@operation
 def delete_batch(attempt: Attempt, batch: DeleteBatch) -> None:
     def admit(found: list[Family]) -> list[Family]:
         archived = attempt.registry().archived

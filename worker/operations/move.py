@@ -9,7 +9,6 @@ from dsh_steward.worker.dsh.compose import Draft
 from dsh_steward.worker.dsh.log import Log
 from dsh_steward.worker.dsh.registry import Registry
 from dsh_steward.worker.host.change import Change, Placement
-from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.queries import belongings, naming, rules
 from dsh_steward.worker.queries.renamed import Counterparts
 from dsh_steward.worker.requests.moving import Hop, Move, MoveBatch, Renaming
@@ -21,7 +20,6 @@ from dsh_steward.worker.transaction.families import Family
 from dsh_steward.worker.transaction.journal import Unit
 
 
-@operation
 def move(attempt: Attempt, request: Move) -> None:
     target = naming.directory_named(attempt.registry(), request.to)
     attempt.catalog.refresh(Depth.ARRIVALS)
@@ -34,7 +32,6 @@ def share_out(attempt: Attempt, hops: list[Hop], *, named: bool, renaming: Renam
         attempt.follow_with(MoveBatch([hop.id for hop in batch], batch, named, renaming))
 
 
-@operation
 def move_batch(attempt: Attempt, batch: MoveBatch) -> None:
     hops = {hop.id: hop for hop in batch.hops}
     counterparts = Counterparts(batch.renaming) if batch.renaming else None

@@ -12,7 +12,6 @@ from dsh_steward.worker.dsh.paths import folder_for, is_windows_path, project_ke
 from dsh_steward.worker.dsh.registry import Registry
 from dsh_steward.worker.host.change import Change
 from dsh_steward.worker.operations import move, move_project_plan, workspace_settings
-from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.operations.move_project_plan import Plan
 from dsh_steward.worker.operations.projects import manage
 from dsh_steward.worker.queries import naming, store
@@ -28,7 +27,6 @@ from dsh_steward.worker.transaction.journal import Unit
 LOCK = "workspaces"
 
 
-@operation
 def move_project(attempt: Attempt, request: MoveProject) -> None:
     with attempt.alone(LOCK):
         attempt.finish_earlier()
@@ -103,7 +101,6 @@ def _begin(attempt: Attempt, plan: Plan, hops: list[Hop]) -> None:
     attempt.finish_with(FinishProjectMove())
 
 
-@operation
 def finish_project_move(attempt: Attempt, _: FinishProjectMove) -> None:
     plan = _plan_of(attempt, attempt.job)
     assert plan

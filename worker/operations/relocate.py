@@ -6,7 +6,6 @@ from dsh_steward.worker.dsh import compose
 from dsh_steward.worker.dsh.compose import Draft
 from dsh_steward.worker.dsh.summary import Summary
 from dsh_steward.worker.operations import append, create
-from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.queries import excerpts, naming, rules
 from dsh_steward.worker.queries.excerpts import Excerpt
 from dsh_steward.worker.requests.writing import Relocate
@@ -15,7 +14,6 @@ from dsh_steward.worker.state.results import Result
 from dsh_steward.worker.transaction.attempt import Attempt
 
 
-@operation
 def relocate(attempt: Attempt, request: Relocate) -> None:
     if (request.to is None) == (request.into is None):
         raise Refusal("give one target: a workspace for a new conversation, or an existing conversation")

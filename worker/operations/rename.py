@@ -6,14 +6,12 @@ from dsh_steward.worker.dsh import compose
 from dsh_steward.worker.dsh.compose import Draft
 from dsh_steward.worker.dsh.summary import Summary
 from dsh_steward.worker.operations import append
-from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.queries import rules
 from dsh_steward.worker.requests.writing import Rename
 from dsh_steward.worker.state.results import Result
 from dsh_steward.worker.transaction.attempt import Attempt
 
 
-@operation
 def rename(attempt: Attempt, request: Rename) -> None:
     def composer(session: Session, _: Summary) -> tuple[Draft, list[Draft]]:
         if reason := rules.why_not_write(session):

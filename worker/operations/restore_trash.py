@@ -8,7 +8,6 @@ from dsh_steward.worker.dsh import header, paths
 from dsh_steward.worker.dsh.damage import STORE_FAULTS, Damage, Fault
 from dsh_steward.worker.dsh.log import Log
 from dsh_steward.worker.host.change import Change, Placement
-from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.queries.trash import TrashEntry
 from dsh_steward.worker.requests.deleting import RestoreTrash
 from dsh_steward.worker.state.results import Result
@@ -18,7 +17,6 @@ from dsh_steward.worker.transaction.commit import Transaction, transaction
 from dsh_steward.worker.transaction.journal import Unit
 
 
-@operation
 def restore_trash(attempt: Attempt, request: RestoreTrash) -> None:
     if len(request.ids) > families.BATCH_SESSIONS:
         for batch in families.in_batches([copies[0].id for copies in attempt.resolve_in_trash(request.ids)]):

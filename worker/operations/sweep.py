@@ -15,7 +15,6 @@ from dsh_steward.worker.dsh import lease, schedule
 from dsh_steward.worker.dsh.registry import Registry
 from dsh_steward.worker.host.link import Bridge
 from dsh_steward.worker.operations import archive, observe, sweep_plan
-from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.operations.sweep_plan import Limits, Member
 from dsh_steward.worker.queries import groups
 from dsh_steward.worker.queries.filters import UNGROUPED
@@ -39,7 +38,6 @@ class Foreseen(Struct):
     when: Literal["now", "next"]  # "next": when a session is created in its workspace
 
 
-@operation
 def sweep(attempt: Attempt, request: Sweep) -> None:
     with attempt.alone("sweep"):
         try:

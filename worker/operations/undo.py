@@ -2,7 +2,6 @@
 
 from typing import assert_never
 
-from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.queries import naming, undoable
 from dsh_steward.worker.queries.undoable import Reversible
 from dsh_steward.worker.requests.archiving import Archive, Restore
@@ -11,7 +10,6 @@ from dsh_steward.worker.requests.moving import Hop
 from dsh_steward.worker.transaction.attempt import Attempt
 
 
-@operation
 def undo(attempt: Attempt, request: Undo) -> None:
     """The heavier opposites are imported only when they are needed."""
     job = naming.job_named(attempt.steward.state, request.job)

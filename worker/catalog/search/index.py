@@ -12,11 +12,12 @@ import msgspec
 import zstandard
 
 from dsh_steward.worker.catalog.catalog import Catalog, Progress
+from dsh_steward.worker.catalog.database import CacheDatabase, WasReset
 from dsh_steward.worker.catalog.search import vocabulary
 from dsh_steward.worker.catalog.search.finder import Finder
 from dsh_steward.worker.catalog.search.hits import Found, Search
 from dsh_steward.worker.core import durable, flock
-from dsh_steward.worker.core.database import IN_LIST, Database, WasReset, each
+from dsh_steward.worker.core.database import IN_LIST, each
 from dsh_steward.worker.core.errors import StewardError
 from dsh_steward.worker.core.home import Home
 
@@ -36,7 +37,7 @@ class SearchIndex:
         self._home = home
         self._catalog = catalog
         schema = Path(__file__).with_name("schema.sql")
-        self._database = Database(home.cache / "search.db", schema, VERSION, rebuildable=True)
+        self._database = CacheDatabase(home, "search.db", schema, VERSION)
         self._checked = threading.local()
 
     @property

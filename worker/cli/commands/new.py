@@ -16,5 +16,5 @@ def configure(parser: ArgumentParser) -> None:
 
 def new(arguments: Namespace) -> int:
     steward = inputs.open_home(arguments)
-    directory = inputs.place(steward, arguments.directory)
+    directory = inputs.target_place(steward, arguments.directory)
     return run(arguments, steward, New(directory, arguments.title, arguments.preset))

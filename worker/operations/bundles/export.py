@@ -17,7 +17,6 @@ from dsh_steward.worker.dsh.registry import Registry
 from dsh_steward.worker.operations.bundles import reading, writing
 from dsh_steward.worker.operations.bundles.manifest import Conversation, StoredLog
 from dsh_steward.worker.operations.bundles.writing import Writer
-from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.queries import belongings, rules
 from dsh_steward.worker.queries.belongings import Belongings
 from dsh_steward.worker.requests.carrying import Export
@@ -27,7 +26,6 @@ from dsh_steward.worker.transaction.attempt import Attempt
 EVENT = "session.exported"
 
 
-@operation
 def export(attempt: Attempt, request: Export) -> None:
     out = _destination(attempt, request)
     with attempt.alone(f"bundle:{_unfinished(out)}"):

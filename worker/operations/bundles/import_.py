@@ -9,7 +9,6 @@ from dsh_steward.worker.operations.bundles import dsh_zip, manifest, reading
 from dsh_steward.worker.operations.bundles.manifest import Conversation
 from dsh_steward.worker.operations.bundles.places import Places
 from dsh_steward.worker.operations.bundles.reading import Archive
-from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.operations.receiving.offer import Offer, OfferedLog, families
 from dsh_steward.worker.operations.receiving.receive import Receipt, receive
 from dsh_steward.worker.requests.carrying import Import
@@ -17,7 +16,6 @@ from dsh_steward.worker.state.results import Result
 from dsh_steward.worker.transaction.attempt import Attempt
 
 
-@operation
 def import_(attempt: Attempt, request: Import) -> None:
     if not os.path.isabs(request.file):
         raise Refusal(f"{request.file!r} is not an absolute path")

@@ -2,7 +2,6 @@
 
 from dsh_steward.worker.core.errors import MustWait, Refusal
 from dsh_steward.worker.dsh.damage import Fault
-from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.operations.doctor import sessions, shelves, sidebar
 from dsh_steward.worker.operations.doctor.rewriting import changes_events
 from dsh_steward.worker.operations.doctor.survey import Survey
@@ -10,7 +9,6 @@ from dsh_steward.worker.requests.repairing import Repair
 from dsh_steward.worker.transaction.attempt import Attempt
 
 
-@operation
 def repair(attempt: Attempt, request: Repair) -> None:
     with attempt.alone("repair"):
         attempt.steward.host.require_leases()

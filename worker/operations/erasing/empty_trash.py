@@ -10,7 +10,6 @@ from dsh_steward.worker.core import durable
 from dsh_steward.worker.core.clock import iso
 from dsh_steward.worker.core.errors import MustWait, Refusal, describe
 from dsh_steward.worker.dsh import paths, spills, stored_attachments, walking
-from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.operations.erasing import attachments, traces
 from dsh_steward.worker.operations.erasing.attachments import Selection
 from dsh_steward.worker.operations.projects import manage
@@ -49,7 +48,6 @@ class _Erasure:
         return reading.problem is None
 
 
-@operation
 def empty_trash(attempt: Attempt, request: EmptyTrash) -> None:
     attempt.require_confirmation(request.confirm)
     found = attempt.resolve_in_trash(request.ids)

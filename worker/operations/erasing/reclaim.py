@@ -8,7 +8,6 @@ from dsh_steward.worker.core import durable
 from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.dsh import stored_attachments
 from dsh_steward.worker.dsh.attachments import AttachmentStore
-from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.operations.erasing import attachments, traces
 from dsh_steward.worker.queries import copies
 from dsh_steward.worker.requests.deleting import Reclaim
@@ -20,7 +19,6 @@ from dsh_steward.worker.transaction.journal import Unit
 FREED_ID, KEPT_ID = "attachments", "attachments in doubt"
 
 
-@operation
 def reclaim(attempt: Attempt, request: Reclaim) -> None:
     attempt.require_confirmation(request.confirm)
     with attempt.alone(attachments.LOCK):

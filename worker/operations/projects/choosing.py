@@ -9,7 +9,6 @@ from dsh_steward.worker.catalog.session import Session
 from dsh_steward.worker.core import durable
 from dsh_steward.worker.core.errors import MustWait, Refusal
 from dsh_steward.worker.dsh.paths import is_within
-from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.operations.projects import manage, sync
 from dsh_steward.worker.operations.projects.incoming import Incoming
 from dsh_steward.worker.operations.projects.mirror import Mirror, is_in_checkout
@@ -20,7 +19,6 @@ from dsh_steward.worker.state.results import Result
 from dsh_steward.worker.transaction.attempt import Attempt
 
 
-@operation
 def include(attempt: Attempt, request: IncludeInProject) -> None:
     for root, sessions in _by_project(attempt, request.ids).items():
         ids = [session.id for session in sessions]
@@ -35,7 +33,6 @@ def include(attempt: Attempt, request: IncludeInProject) -> None:
             mirror.save(Result(each, reason="already in the mirror") for each in _untold(attempt, ids))
 
 
-@operation
 def exclude(attempt: Attempt, request: ExcludeFromProject) -> None:
     for root, sessions in _by_project(attempt, request.ids).items():
         with sync.holding(attempt, root, {session.id for session in sessions}) as mirror:

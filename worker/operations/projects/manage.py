@@ -10,7 +10,6 @@ from dsh_steward.worker.core import durable
 from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.dsh.paths import is_within
 from dsh_steward.worker.dsh.registry import Registry
-from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.operations.projects import layout
 from dsh_steward.worker.queries import naming
 from dsh_steward.worker.queries.renamed import is_folder
@@ -21,7 +20,6 @@ from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.transaction.attempt import Attempt
 
 
-@operation
 def add(attempt: Attempt, request: AddProject) -> None:
     root = naming.directory_named(Registry.read(attempt.home.storages), request.directory)
     state = attempt.steward.state
@@ -40,7 +38,6 @@ def add(attempt: Attempt, request: AddProject) -> None:
         attempt.record([Result(root, "project.added", reason="chosen only" if request.chosen_only else None)])
 
 
-@operation
 def remove(attempt: Attempt, request: RemoveProject) -> None:
     """Stops the mirroring. Both copies stay where they are."""
     if attempt.has_succeeded():

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from dsh_steward.worker.catalog.scan import Depth
 from dsh_steward.worker.core.errors import Refusal
-from dsh_steward.worker.operations.dispatch import operation
 from dsh_steward.worker.operations.projects import manage, outgoing
 from dsh_steward.worker.operations.projects.incoming import Incoming
 from dsh_steward.worker.operations.projects.mirror import Mirror
@@ -17,7 +16,6 @@ from dsh_steward.worker.transaction.attempt import Attempt
 AUTOMATIC_CAUSE = "file-changed"
 
 
-@operation
 def sync(attempt: Attempt, request: SyncProject) -> None:
     with holding(attempt, manage.added_root(attempt.steward, request.directory)) as mirror:
         waiting_for = Incoming(mirror, request.trust).run()
