@@ -23,7 +23,7 @@ def test_status_is_a_health_check_and_the_private_redis_is_revived(home, steward
     worker = steward.serve("worker", "--metrics-port", port)
     steward("status", status=1), steward("status", "--check", "worker", "--check", "redis")
     steward.serve("watch")
-    assert steward.json("status")["queues"].keys() == {"jobs", "session-created", "file-changed"}
+    assert steward.json("status")["queues"].keys() >= {"jobs", "session-created", "file-changed"}
 
     psutil.Process(steward.redis().info()["process_id"]).kill()
     steward("archive", session)

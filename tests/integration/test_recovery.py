@@ -3,8 +3,10 @@
 import os
 import shutil
 import signal
+import sqlite3
 import stat
 import subprocess
+from contextlib import closing
 
 import psutil
 import pytest
@@ -151,13 +153,21 @@ def test_on_a_full_disk_sessions_are_listed_and_the_trash_frees_space(tmp_path):
 def test_a_spoilt_byte_anywhere_in_the_catalog_heals(home, steward):
     ids = [home.add(title=f"title {number}") for number in range(3)]
     expected, file = steward.rows(), home.root / "steward/cache/catalog.db"
+
+    def whole_file():
+        """A sound catalog, with nothing left in its write-ahead log."""
+        shutil.rmtree(file.parent)
+        steward.rows()
+        with closing(sqlite3.connect(file)) as connection:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return file.read_bytes()
+
     for text in (b"title 1", b"CREATE TABLE sessions", b"checksum", b"created_at", ids[0].encode()):
-        content = file.read_bytes()
-        for at in (content.index(text), content.rindex(text)):
+        for find in (bytes.index, bytes.rindex):
+            at = find(content := whole_file(), text)
             file.write_bytes(content[: at + 1] + bytes([content[at + 1] ^ 0x81]) + content[at + 2 :])
             assert steward.rows() == expected
-    content = file.read_bytes()
-    file.write_bytes(content.replace(b"title 2", b"tit1e 2"))
+    file.write_bytes(whole_file().replace(b"title 2", b"tit1e 2"))
     assert steward.rows() == expected
 
 

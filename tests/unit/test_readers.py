@@ -167,7 +167,7 @@ def test_packed_chunks_of_version_0_count_towards_seq():
 @pytest.mark.parametrize(
     "body",
     [
-        homes.frame(b'{"type":"x","seq":0,"data":' + b"[" * 100_000 + b"]" * 100_000 + b"}\n"),
+        homes.frame(b'{"type":"x","seq":0,"data":' + b"[" * 2_000_000 + b"]" * 2_000_000 + b"}\n"),
         b"\x28\xb5\x2f\xfd\xe0" + (5 << 30).to_bytes(8, "little") + b"\x01\x00\x00",
     ],
     ids=["nesting", "frame size"],

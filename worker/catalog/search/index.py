@@ -128,7 +128,7 @@ class SearchIndex:
             self._database.run("INSERT INTO words (words) VALUES ('optimize')")
             vocabulary.rebuild(self._database)
         # A connection of its own, which gives up on a reader sooner.
-        with closing(sqlite3.connect(self._database.path, READER_PATIENCE_SECONDS)) as connection:
+        with closing(sqlite3.connect(self._database.path, timeout=READER_PATIENCE_SECONDS)) as connection:
             connection.execute("VACUUM")
             return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
