@@ -54,6 +54,11 @@ def differences(
     changed: list[str] = []
     arrived = []
     for project, descriptor in _projects(sessions):
+        if (
+            descriptor is None
+        ):  # `doctor` names it. Its sessions are not gone, and the others are still listed
+            stored_projects.discard(project)
+            continue
         if depth is Depth.ARRIVALS and set(os.listdir(descriptor)) == names_of(project):
             stored_projects.discard(project)  # as most are, and no Python has run for each session
             continue
@@ -85,7 +90,7 @@ def _altered(project: int, present: list[tuple[str, Stamps]], trusted: frozenset
             yield folder
 
 
-def _projects(sessions: Path) -> Iterator[tuple[str, int]]:
+def _projects(sessions: Path) -> Iterator[tuple[str, int | None]]:
     """Like dsh, this does not follow a linked project folder."""
     try:
         entries = list(os.scandir(sessions))
@@ -93,11 +98,20 @@ def _projects(sessions: Path) -> Iterator[tuple[str, int]]:
         return
     for entry in entries:
         if entry.name != STAGING_NAME and entry.is_dir(follow_symlinks=False):
-            try:
-                descriptor = os.open(entry.path, os.O_RDONLY | os.O_DIRECTORY)
-            except (FileNotFoundError, PermissionError):
-                continue  # `doctor` names it; the other projects are still listed
+            descriptor = _opened(entry.path)
+            if descriptor is None:
+                descriptor = _opened(entry.path)  # one passing error must not hide a project
+            if descriptor is None:
+                yield entry.name, None
+                continue
             try:
                 yield entry.name, descriptor
             finally:
                 os.close(descriptor)
+
+
+def _opened(folder: str) -> int | None:
+    try:
+        return os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    except (FileNotFoundError, PermissionError):
+        return None

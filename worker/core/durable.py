@@ -34,6 +34,14 @@ def exists(path: Path | str) -> bool:
     return status(path) is not None
 
 
+def is_directory(path: Path | str) -> bool:
+    """A link is followed."""
+    try:
+        return stat.S_ISDIR(os.stat(path).st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+
+
 def listing(folder: Path | str) -> list[str]:
     """Empty only if the folder is empty or is not there."""
     try:

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from dsh_steward.worker.core import durable
 from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.dsh.paths import is_within
 from dsh_steward.worker.dsh.summary import Summary
@@ -93,7 +94,7 @@ def following_move(summary: Summary, old_cwd: str | None, new_cwd: str | None) -
     counterpart = os.path.normpath(current)
     if old_cwd is not None and is_within(counterpart, old_cwd):
         counterpart = os.path.normpath(os.path.join(new_cwd, os.path.relpath(counterpart, old_cwd)))
-    target = counterpart if is_within(counterpart, new_cwd) and os.path.isdir(counterpart) else new_cwd
+    target = counterpart if is_within(counterpart, new_cwd) and durable.is_directory(counterpart) else new_cwd
     return [] if target == current else [Draft("working-directory/change", {"cwd": target})]
 
 

@@ -1,11 +1,11 @@
 """The route for a home in which no dsh holds the registry: edit the files."""
 
-import os
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+from dsh_steward.worker.core import durable
 from dsh_steward.worker.core.clock import iso, now_ms
 from dsh_steward.worker.dsh import projections, schedule, storage
 from dsh_steward.worker.dsh.registry import Registry
@@ -96,7 +96,7 @@ class _Workspaces:
         for placement in placements:
             arriving[placement.workspace].append(placement)
         for path in arriving:
-            if path and path not in self._key_at and os.path.isdir(path):
+            if path and path not in self._key_at and durable.is_directory(path):
                 self._add(path)
         for key, record in self._records.items():
             staying = _without(record["sessionIds"], leaving)

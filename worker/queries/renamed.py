@@ -1,9 +1,9 @@
 """Where the paths under a renamed folder are now."""
 
 import os
-import stat
 from pathlib import PurePath, PurePosixPath, PureWindowsPath
 
+from dsh_steward.worker.core import durable
 from dsh_steward.worker.dsh.paths import is_windows_path, is_within
 from dsh_steward.worker.requests.moving import Renaming
 
@@ -50,7 +50,4 @@ def pure(path: str) -> PurePath:
 
 def is_folder(path: str) -> bool:
     """A path from Windows names nothing here."""
-    try:
-        return os.path.isabs(path) and stat.S_ISDIR(os.stat(path).st_mode)
-    except (FileNotFoundError, NotADirectoryError):
-        return False
+    return os.path.isabs(path) and durable.is_directory(path)
