@@ -18,7 +18,7 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     gc.set_threshold(YOUNG_OBJECTS)
-    command_line = parser.build()
+    command_line = parser.build("".join(sys.argv[1:2]))
     arguments = command_line.parse_args()
     if arguments.show_version:
         from importlib.metadata import version
@@ -35,6 +35,8 @@ def main() -> NoReturn:
         sys.exit(_run(arguments))
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
+    finally:
+        gc.freeze()  # spares the exit a collection
 
 
 def _run(arguments: Namespace) -> int:

@@ -62,8 +62,8 @@ class _Command(argparse.ArgumentParser):
         return super().parse_known_args(args, namespace)
 
 
-def build(*, whole: bool = False) -> argparse.ArgumentParser:
-    """A `whole` parser has every command's options, and is for describing them."""
+def build(first_word: str = "", *, whole: bool = False) -> argparse.ArgumentParser:
+    """Only the command `first_word`, if it is one. A `whole` parser has every command's options."""
     parser = argparse.ArgumentParser(
         "dsh-steward",
         description=DESCRIPTION,
@@ -74,7 +74,8 @@ def build(*, whole: bool = False) -> argparse.ArgumentParser:
     parser.add_argument("--version", dest="show_version", action="store_true", help="print the version")
     parser.set_defaults(home=None, json=False, dry_run=False, handler=None)
     commands = parser.add_subparsers(metavar="COMMAND", parser_class=_Command)
-    for name, summary in COMMANDS.items():
+    for name in [first_word] if first_word in COMMANDS else COMMANDS:
+        summary = COMMANDS[name]
         command = commands.add_parser(name, help=summary, description=options.as_sentence(summary))
         if whole:
             command.configure()
