@@ -35,8 +35,6 @@ def main() -> NoReturn:
         sys.exit(_run(arguments))
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
-    finally:
-        gc.freeze()  # spares the exit a collection
 
 
 def _run(arguments: Namespace) -> int:
