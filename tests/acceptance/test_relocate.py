@@ -37,7 +37,9 @@ def assert_delivered_once(dsh, session):
 
 
 @pytest.mark.parametrize(
-    "kind", ["new", "open", "open blank", "closed", "blank", "ended inside a turn", "torn tail"]
+    "kind",
+    ["new", "open", "ended inside a turn", "torn tail"]
+    + [pytest.param(kind, marks=pytest.mark.long) for kind in ("open blank", "closed", "blank")],
 )
 def test_the_block_reaches_the_model_exactly_once(home, steward, dsh, kind):
     source = home.add(prompts=[FACT])

@@ -53,7 +53,8 @@ class Guard:
     def _objection(self, request: HTTPConnection) -> tuple[int, str] | None:
         headers = request.headers
         host = headers.get("host", "")
-        if not self._is_ours(host, request.scope["server"][0]):
+        local_address, _ = request.scope.get("server") or ("localhost", None)  # a Unix socket may have none
+        if not self._is_ours(host, local_address):
             return 403, "this Host is not the panel's"
         if headers.get("origin", f"http://{host}") != f"http://{host}":
             return 403, "requests from other sites are refused"
