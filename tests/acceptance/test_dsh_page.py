@@ -29,7 +29,7 @@ NOT_RUNNING = "dsh-steward is not running"
 @pytest.fixture(autouse=True)
 def _no_page_errors(page):
     problems = []
-    page.on("pageerror", problems.append)
+    page.on("pageerror", lambda event: problems.append(event))
     page.on("console", lambda message: "dsh-steward:" in message.text and problems.append(message.text))
     yield
     assert problems == []

@@ -14,7 +14,7 @@ from tests.support.processes import stop
 @pytest.fixture
 def open_panel(steward, page):
     problems = []
-    page.on("pageerror", problems.append)
+    page.on("pageerror", lambda event: problems.append(event))
     page.on("request", lambda request: "//127.0.0.1:" in request.url or problems.append(request))
 
     def start(*flags, **options):
