@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.support.jobs import come_to_rest
 from tests.support.pages import open_dsh, sidebar, type_prompt
-from tests.support.processes import stop, until, with_hook
+from tests.support.processes import stalling_at, stop, until
 
 
 def test_the_sidebar_stays_short_while_dsh_is_never_restarted(home, steward, dsh, page):
@@ -118,18 +118,10 @@ def test_what_is_in_use_holds_its_place_and_what_is_merely_loaded_does_not(home,
 def test_a_dsh_that_starts_in_the_middle_of_an_edit_does_not_undo_it(home, steward, dsh):
     session, gate = home.add(), home.base / "gate"
     steward("bridge", "install")
-    pause_before_the_rename = f"""
-import fcntl, sys
-def hook(event, arguments):
-    if event == "os.rename" and str(arguments[1]).endswith("workspace.json"):
-        print("about to write", flush=True)
-        fcntl.flock(open({str(gate)!r}), fcntl.LOCK_SH)
-sys.addaudithook(hook)"""
+    stalling = stalling_at(gate, "os.rename", 1, "workspace.json", says="about to write")
     with gate.open("w") as closed:
         fcntl.flock(closed, fcntl.LOCK_EX)
-        command = steward.spawn(
-            "archive", session, "--patience", 30, prefix=with_hook(pause_before_the_rename)
-        )
+        command = steward.spawn("archive", session, "--patience", 30, prefix=stalling)
         until(lambda: "about to write" in command.output())
         dsh.start()
     assert command.wait(60) == 0

@@ -16,7 +16,7 @@ from dsh_steward.worker.requests.writing import Rename
 from dsh_steward.worker.state import jobs as job_records
 from tests.support import homes
 from tests.support.jobs import Jobs
-from tests.support.processes import until, with_hook
+from tests.support.processes import stalling_at, until, with_hook
 
 
 @pytest.fixture
@@ -79,16 +79,10 @@ def test_cancelling_the_earlier_job_lets_the_later_one_go(home, jobs):
 def test_a_long_move_delays_neither_a_sweep_nor_a_rename(home, steward):
     moving, old, named = [home.add("big") for _ in range(101)], home.add(days=9), home.add()
     gate = home.base / "gate"
-    stall_the_move = f"""
-import fcntl, sys
-def hook(event, arguments):
-    if event == "open" and str(arguments[0]).endswith(".zstd.tmp"):
-        print("moving", flush=True)
-        fcntl.flock(open({str(gate)!r}), fcntl.LOCK_SH)
-sys.addaudithook(hook)"""
+    stalling = stalling_at(gate, "open", 0, ".zstd.tmp", says="moving")
     with gate.open("w") as closed:
         fcntl.flock(closed, fcntl.LOCK_EX)
-        worker = steward.serve("worker", prefix=with_hook(stall_the_move), env={"DSH_STEWARD_THREADS": "1"})
+        worker = steward.serve("worker", prefix=stalling, env={"DSH_STEWARD_THREADS": "1"})
         move = steward("move", *moving, "--to", home.project("beta"), "--no-wait").stdout.strip()
         until(lambda: "moving" in worker.output())
         steward("rename", named, "meanwhile")

@@ -154,6 +154,17 @@ def with_hook(source):
     return (sys.executable, "-c", f"{source}\nfrom dsh_steward.worker.cli.main import main\nmain()")
 
 
+def stalling_at(gate, event, argument, ending, says):
+    """A `prefix` that waits while `gate` is locked, at each audit event on a path with this ending."""
+    return with_hook(f"""
+import fcntl, sys
+def hook(event, arguments):
+    if event == {event!r} and str(arguments[{argument}]).endswith({ending!r}):
+        print({says!r}, flush=True)
+        fcntl.flock(open({str(gate)!r}), fcntl.LOCK_SH)
+sys.addaudithook(hook)""")
+
+
 def peak_megabytes(words, **options):
     """Runs a command in a fresh parent, whose only child's peak memory the kernel then reports."""
     measure = (
