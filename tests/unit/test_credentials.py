@@ -52,7 +52,15 @@ def test_a_key_is_found_and_masked_whatever_stands_beside_it(secret):
 
 @pytest.mark.parametrize(
     "text",
-    ["postgres://admin:{}@db/shop", "Authorization: Bearer {}", "export DB_SECRET='{}'", '"apiKey": "{}"'],
+    [
+        "postgres://admin:{}@db/shop",
+        "Authorization: Bearer {}",
+        "export DB_SECRET='{}'",
+        '"apiKey": "{}"',
+        "DB_PASSWORD={}",
+        '"password": "{}"',
+        "Server=db;Password={};",
+    ],
 )
 def test_only_the_value_is_masked_where_its_place_gives_it_away(text):
     before, after = text.split("{}")

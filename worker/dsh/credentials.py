@@ -64,7 +64,14 @@ _NAMED_SHAPES = {
     "bearer token": (r"Bearer (?P<secret>[\w.~+/-]{24,4096})",),
     "named secret": tuple(
         name + _NAMED_VALUE
-        for name in ("_(?:KEY|TOKEN|SECRET)", "_(?:secret|token|(?:(?<=api_)|(?<=access_))key)", "apiKey")
+        for name in (
+            "_(?:KEY|TOKEN|SECRET)",
+            "_(?:secret|token|(?:(?<=api_)|(?<=access_))key)",
+            "apiKey",
+            "PASSWORD",
+            "Password",
+            "password",
+        )
     ),
 }
 
