@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.dsh import DshError
+from tests.support.dsh import DshError, plugin
 from tests.support.pages import open_dsh, sidebar
 from tests.support.processes import until, with_hook
 
@@ -124,6 +124,27 @@ def test_a_renamed_project_takes_children_forks_and_archived_sessions_along(home
     shown = dsh.prompt(parent, "and back")
     assert "said after the move" in shown and working_directory(shown) == old
     assert home.members(old) == [fork, parent]
+
+
+def test_a_session_that_is_being_closed_for_a_move_accepts_nothing_that_it_would_drop(home, steward, dsh):
+    gate, beta = home.base / "gate", home.project("beta")
+    steward("bridge", "install")
+    dsh.plugins.append(plugin("slow-closing", gate))
+    session = dsh.start().create(home.project("alpha"), "start")
+    gate.touch()
+    with ThreadPoolExecutor() as pool:
+        moving = pool.submit(steward, "move", session, "--to", beta, "--patience", 30)
+        try:
+            until(gate.read_text)
+            with pytest.raises(DshError, match="send it again"):
+                dsh.send(session, "sent too early")
+            with pytest.raises(DshError, match="send it again"):
+                dsh.call("session/rename", request={"sessionId": session, "title": "too early"})
+        finally:
+            gate.unlink()
+        moving.result()
+    shown = dsh.prompt(session, "sent again")
+    assert "too early" not in shown and working_directory(shown) == beta
 
 
 def test_overlapping_and_opposite_moves_during_prompts_neither_deadlock_nor_lose_an_event(

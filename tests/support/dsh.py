@@ -16,6 +16,11 @@ class DshError(Exception):
     pass
 
 
+def plugin(name, file):
+    """The entry for one of the plugins in this folder, each of which is steered by a file."""
+    return {"id": name, "name": str(HERE / f"{name}.mjs"), "config": {"file": str(file)}}
+
+
 class Dsh:
     def __init__(self, home, model, plugins=(), patch=(), environment=None):
         self.home = home
@@ -23,15 +28,11 @@ class Dsh:
         self.approval = home.base / "approval"  # write dsh's outcome here, such as "allowed-once"
         self.process = None
         self._output = home.base / "dsh.log"
-        approver = {
-            "id": "approver",
-            "name": str(HERE / "approver.mjs"),
-            "config": {"file": str(self.approval)},
-        }
+        self.plugins = [plugin("approver", self.approval), *plugins]
         # With no model-written titles, each turn is one request.
         self._patch = [
             {"id": "session-title-llm", "disabled": True},
-            {"insert": [approver, *plugins]},
+            {"insert": self.plugins},
             *patch,
         ]
         self._environment = environment or {}

@@ -58,6 +58,10 @@ export function announce(ctx, header, formatStatus = 'current') {
   if (summary && header.cwd !== undefined) ctx.emit('api-session/added', summary)
 }
 
+function refuseEvent() {
+  throw new Error('dsh-steward is changing this conversation; send it again in a moment')
+}
+
 export async function close(ctx, { ids, terminals_too }) {
   const occupied = []
   for (const id of ids) {
@@ -70,7 +74,10 @@ export async function close(ctx, { ids, terminals_too }) {
       occupied.push([id, work ?? 'an owner that cannot be asked to close it'])
       continue
     }
-    await dispose()
+    const closed = dispose()
+    // Until it has closed, dsh would still accept a prompt or a title for it, and then drop that.
+    session.append = refuseEvent
+    await closed
     announce(ctx, session.header) // closing took its row off the page
   }
   return occupied
