@@ -13,7 +13,7 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dsh_steward.worker.catalog.search import index, terms, vocabulary, writing
+from dsh_steward.worker.catalog.search import batches, index, terms, vocabulary, writing
 from dsh_steward.worker.core.errors import StewardError
 from dsh_steward.worker.queries import finding
 from dsh_steward.worker.queries.filters import Filters
@@ -46,8 +46,9 @@ def search(home):
 @pytest.fixture
 def small_chunks(monkeypatch):
     """So that a short log spans chunks and transactions, as a long one does."""
-    monkeypatch.setattr(writing, "CHUNK_CHARACTERS", 30)
-    monkeypatch.setattr(writing, "BATCH_CHARACTERS", 100)
+    monkeypatch.setattr(batches, "CHUNK_CHARACTERS", 30)
+    monkeypatch.setattr(batches, "BATCH_CHARACTERS", 100)
+    monkeypatch.setattr(writing, "BATCHES_IN_TRANSACTION", 2)
 
 
 def test_text_is_found_as_typed_and_nothing_in_it_is_syntax(home, search):
@@ -221,7 +222,7 @@ def _plain(text):
 def test_exact_equals_a_brute_force_scan_and_scattered_words_are_never_missed(conversations, data):
     with tempfile.TemporaryDirectory() as base, pytest.MonkeyPatch.context() as patch:
         for module, name, small in (
-            (writing, "CHUNK_CHARACTERS", 25),
+            (batches, "CHUNK_CHARACTERS", 25),
             (writing, "BULK_BYTES", 0),
             (writing, "BULK_SHARE_OF_INDEX", 0),
             (terms, "MAX_ALTERNATIVES", 2),

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 VERSION = 2
 BATCH_SESSIONS = 400
-MANY_SESSIONS = 2000  # from here on, more processes save more time than they take to start
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
@@ -57,13 +56,15 @@ class Catalog(Lookups):
         )
         changed += [row[0] for row in self._rows(_UNREAD)] if depth is Depth.ARRIVALS else []
         total = len(changed) + len(arrived)
-        if len(arrived) < MANY_SESSIONS:
-            changed, arrived = changed + arrived, []
+        arrived = sorted(filter(scan.is_folder_name, arrived))
+        shares = parallel.shares(arrived, partial(scan.stored_bytes, self._home.sessions))
+        if len(shares) == 1:
+            changed += shares.pop()
         for done in range(0, len(changed), BATCH_SESSIONS):
             if progress:
                 progress(done, total)
             self.reread(changed[done : done + BATCH_SESSIONS])
-        for done in self._add_many(arrived):
+        for done in self._add_many(shares):
             if progress:
                 progress(len(changed) + done, total)
 
@@ -75,26 +76,23 @@ class Catalog(Lookups):
         ((names,),) = self._rows(query, project)
         return set(names.split("/")) if names else set()
 
-    def _add_many(self, folders: list[str]) -> Iterator[int]:
+    def _add_many(self, shares: list[list[str]]) -> Iterator[int]:
         """Other processes read them, without the lock. Whatever has changed by then is read again here."""
-        if not folders:
+        if not shares:
             return
         from dsh_steward.worker.catalog import reading
 
-        sessions, folders = self._home.sessions, sorted(filter(scan.is_folder_name, folders))
-        batches = [
-            folders[start : start + BATCH_SESSIONS] for start in range(0, len(folders), BATCH_SESSIONS)
-        ]
-        for number, found in enumerate(
-            parallel.mapped(partial(reading.stored_forms, sessions), batches, True)
+        sessions, done = self._home.sessions, 0
+        for folders, found in parallel.merged(
+            partial(reading.stored_forms, sessions, BATCH_SESSIONS), shares
         ):
             with self.exclusive():
                 current = [
                     (row, blob) for row, blob in found if scan.is_current(sessions, (row[0], *row[2:5]))
                 ]
                 self._healed(partial(self._store, current))
-            self.reread(set(batches[number]) - {row[0] for row, _ in current})
-            yield number * BATCH_SESSIONS
+            self.reread(set(folders) - {row[0] for row, _ in current})
+            yield (done := done + len(folders))
 
     def reread(self, folders: Iterable[str], copied_from: Mapping[str, str] | None = None) -> None:
         """`copied_from` gives, by folder, the one whose events were just copied there."""

@@ -4,7 +4,7 @@ import sqlite3
 from pathlib import Path
 
 from dsh_steward.worker.core import system
-from dsh_steward.worker.core.database import Database, error_code
+from dsh_steward.worker.core.database import PAGE_BYTES, Database, error_code
 from dsh_steward.worker.core.errors import Contended
 from dsh_steward.worker.core.home import Home
 
@@ -25,8 +25,11 @@ class _OtherVersion(sqlite3.DatabaseError):
 class CacheDatabase(Database):
     _synchronous = "NORMAL"
 
-    def __init__(self, home: Home, name: str, schema: Path, version: int) -> None:
+    def __init__(
+        self, home: Home, name: str, schema: Path, version: int, page_bytes: int = PAGE_BYTES
+    ) -> None:
         super().__init__(home, home.cache / name)
+        self._page_bytes = page_bytes
         self._schema = schema
         self._version = version
 

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Iterator
 from copy import copy
 from pathlib import Path
 from typing import Any
@@ -45,10 +46,14 @@ def stored_form(session: Session, detail: Detail) -> StoredForm:
     return msgspec.structs.astuple(session), encode_detail(detail)
 
 
-def stored_forms(sessions: Path, folders: list[str]) -> list[StoredForm]:
-    return [
-        stored_form(*found) for folder in folders if (found := examine(sessions, folder, None, copied=False))
-    ]
+def stored_forms(
+    sessions: Path, batch: int, folders: list[str]
+) -> Iterator[tuple[list[str], list[StoredForm]]]:
+    """For so many folders at a time, the sessions that are there."""
+    for start in range(0, len(folders), batch):
+        some = folders[start : start + batch]
+        examined = (examine(sessions, folder, None, copied=False) for folder in some)
+        yield some, [stored_form(*found) for found in examined if found]
 
 
 def examine(

@@ -43,6 +43,14 @@ def is_current(sessions: Path, stamps: Stamps) -> bool:
         return False
 
 
+def stored_bytes(sessions: Path, folder: str) -> int:
+    """Only an estimate of the work to read it, so an error does not matter."""
+    try:
+        return sum(entry.stat().st_size for entry in os.scandir(f"{sessions}/{folder}"))
+    except OSError:
+        return 0
+
+
 def differences(
     sessions: Path,
     stored_projects: set[str],

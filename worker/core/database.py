@@ -15,6 +15,7 @@ from dsh_steward.worker.core.errors import MustWait, StewardError
 from dsh_steward.worker.core.home import Home
 
 BUSY_TIMEOUT_SECONDS = 60
+PAGE_BYTES = 4096
 OLDEST_SQLITE = (3, 35)  # for RETURNING and DROP COLUMN
 
 # SQL for a list of any length, bound as one parameter by `each`.
@@ -27,6 +28,7 @@ def each(values: Iterable[str]) -> str:
 
 class Database(ABC):
     _synchronous = "FULL"
+    _page_bytes = PAGE_BYTES
 
     def __init__(self, home: Home, path: Path) -> None:
         self.path = path
@@ -116,6 +118,7 @@ class Database(ABC):
             os.close(durable.private(str(self.path), os.O_CREAT))
         connection = sqlite3.connect(self.path, timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None)
         connection.executescript(
+            f"PRAGMA page_size = {self._page_bytes};"
             "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON;"
             f"PRAGMA synchronous = {self._synchronous}; PRAGMA fullfsync = ON;"
         )

@@ -1,44 +1,90 @@
-"""Spreads a large reading over the machine's cores."""
+"""Spreads a large reading over the machine's cores.
+
+Each reader is this module, run with a pickled task on its input. `multiprocessing` would take longer to
+start, gather results without bound, and leave a helper process beside the worker for good.
+"""
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from typing import TypeVar
 
-MAX_PROCESSES = 8
+from dsh_steward.worker.core.errors import StewardError
 
-Batch = TypeVar("Batch")
+MAX_PROCESSES = 8
+# From either on, more processes save more time than they take to start.
+MANY_FILES = 2000
+MANY_BYTES = 16 << 20
+
+_READER_COMMAND = (sys.executable, "-P", "-m", __name__)
+
+File = TypeVar("File")
 Outcome = TypeVar("Outcome")
 
 
-def mapped(
-    function: Callable[[Batch], Outcome], batches: Sequence[Batch], is_large: bool
-) -> Iterator[Outcome]:
-    """In order. `function` is a module's, so that another process can run it."""
-    processes = min(os.cpu_count() or 1, MAX_PROCESSES, len(batches)) if is_large else 1
+def shares(files: list[File], bytes_of: Callable[[File], int]) -> list[list[File]]:
+    """One for each process that is worth starting, or else a single one."""
+    processes = min(os.cpu_count() or 1, MAX_PROCESSES, len(files))
     if processes < 2:
-        yield from map(function, batches)
+        return [files]
+    if len(files) < MANY_FILES:
+        sizes = list(map(bytes_of, files))
+        if sum(sizes) - max(sizes) < MANY_BYTES:
+            return [files]
+        files = [files[index] for index in sorted(range(len(files)), key=sizes.__getitem__)]
+    return [files[first::processes] for first in range(processes)]
+
+
+def merged(
+    produce: Callable[[list[File]], Iterator[Outcome]], shares: Sequence[list[File]]
+) -> Iterator[Outcome]:
+    """Each share's outcomes, as they come. A reader waits until its last was taken, which bounds memory.
+
+    `produce` is a module's function, so that another process can run it.
+    """
+    if len(shares) == 1:
+        yield from produce(shares[0])
         return
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
+    import pickle
+    import selectors
+    from subprocess import PIPE, Popen
 
-    # Not forked, because the worker has threads.
-    pool = ProcessPoolExecutor(processes, get_context("spawn"), initializer=_follow_parent)
-    try:
-        yield from pool.map(function, batches)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with ExitStack() as running, selectors.DefaultSelector() as outputs:
+        readers = []
+        for _ in shares:  # in a session of its own, since Ctrl-C is for this process to answer
+            reader = Popen(_READER_COMMAND, stdin=PIPE, stdout=PIPE, start_new_session=True)
+            readers.append(running.enter_context(reader))
+            running.callback(reader.kill)
+        for reader, share in zip(readers, shares, strict=True):
+            assert reader.stdin and reader.stdout
+            with reader.stdin:
+                pickle.dump((produce, share), reader.stdin)
+            outputs.register(reader.stdout, selectors.EVENT_READ, reader)
+        while outputs.get_map():
+            for key, _ in outputs.select():
+                try:
+                    outcome = pickle.load(key.data.stdout)
+                except (EOFError, pickle.UnpicklingError):
+                    if status := key.data.wait():
+                        raise StewardError(
+                            f"a process that was reading logs ended with status {status}"
+                        ) from None
+                    outputs.unregister(key.fileobj)
+                else:
+                    yield outcome
 
 
-def _follow_parent() -> None:
-    """The parent alone answers Ctrl-C, and no reader outlives it."""
+def _read_share() -> None:
+    import pickle
     import signal
-    import threading
-    from multiprocessing import parent_process
 
-    def exit_with_parent() -> None:
-        if parent := parent_process():
-            parent.join()
-            os._exit(1)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # so no reader outlives its parent for long
+    produce, share = pickle.load(sys.stdin.buffer)
+    for outcome in produce(share):
+        pickle.dump(outcome, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=exit_with_parent, daemon=True).start()
+
+if __name__ == "__main__":
+    _read_share()

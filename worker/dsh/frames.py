@@ -15,7 +15,9 @@ MAX_FRAME_BYTES = 4 << 30
 READ_BYTES = 1 << 16
 
 _MAX_HEADER_BYTES = 18
+_START_BYTES = 5  # the magic number and the flags
 _BLOCK_HEADER_BYTES = 3
+_LAST_BLOCK_BIT = 1
 _RLE_BLOCK, _RESERVED_BLOCK = 1, 3
 _CHECKSUM_BIT, _SINGLE_SEGMENT_BIT = 0x04, 0x20
 _REFUSED_BITS = 0x1B  # a dictionary, or bits that the format reserves
@@ -33,12 +35,14 @@ def frame_ends(descriptor: int, position: int, size: int) -> Iterator[int]:
         if position + _MAX_HEADER_BYTES > base + len(window):
             window, base = os.pread(descriptor, max(min(READ_BYTES, size - position), 0), position), position
         start = position
-        head = window[start - base : start - base + _MAX_HEADER_BYTES]
-        if len(head) <= len(MAGIC) and MAGIC.startswith(head):
-            return
-        position += _header_length(head, start)
-        last = False
-        while not last:
+        head = window[start - base : start - base + _START_BYTES]
+        if not (length := _USUAL_HEADER_LENGTHS.get(head)):
+            if len(head) <= len(MAGIC) and MAGIC.startswith(head):
+                return
+            length = _header_length(window[start - base : start - base + _MAX_HEADER_BYTES], start)
+        position += length
+        block = 0
+        while not block & _LAST_BLOCK_BIT:
             if position + _BLOCK_HEADER_BYTES > base + len(window):
                 window, base = (
                     os.pread(descriptor, max(min(READ_BYTES, size - position), 0), position),
@@ -48,8 +52,7 @@ def frame_ends(descriptor: int, position: int, size: int) -> Iterator[int]:
                     return
             at = position - base
             block = window[at] | window[at + 1] << 8 | window[at + 2] << 16
-            last, kind = bool(block & 1), block >> 1 & 3
-            if kind == _RESERVED_BLOCK:
+            if (kind := block >> 1 & 3) == _RESERVED_BLOCK:
                 raise Damage(Fault.BAD_FRAME, f"the frame at byte {start} is corrupt")
             position += _BLOCK_HEADER_BYTES + (1 if kind == _RLE_BLOCK else block >> 3)
         position += head[4] & _CHECKSUM_BIT  # the bit's value is also the checksum's length
@@ -72,3 +75,10 @@ def _header_length(head: bytes, start: int) -> int:
 def _too_large(start: int) -> Damage:
     limit = MAX_FRAME_BYTES >> 30
     return Damage(Fault.OVER_LIMIT, f"the frame at byte {start} is over the limit of {limit} GiB")
+
+
+# By a frame's start, where the flags allow no size over the limit. A log has thousands of frames.
+_USUAL_HEADER_LENGTHS = {
+    head: _header_length(head, 0)
+    for head in (MAGIC + bytes([flags]) for flags in range(0xC0) if not flags & _REFUSED_BITS)
+}

@@ -24,6 +24,7 @@ from dsh_steward.worker.core.home import Home
 FORMAT = 2
 # Removing a row takes the very words that were added, and their case follows Python's Unicode tables.
 VERSION = FORMAT * 10_000 + int(unicodedata.unidata_version.replace(".", ""))
+PAGE_BYTES = 16_384  # its rows are long, and leave much of a smaller page empty
 LATEST_CHANGES = 50
 READER_PATIENCE_SECONDS = 2.0
 BUILD_PATIENCE_SECONDS = 900  # another process may be building the index of a large home
@@ -37,7 +38,7 @@ class SearchIndex:
         self._home = home
         self._catalog = catalog
         schema = Path(__file__).with_name("schema.sql")
-        self._database = CacheDatabase(home, "search.db", schema, VERSION)
+        self._database = CacheDatabase(home, "search.db", schema, VERSION, PAGE_BYTES)
         self._checked = threading.local()
 
     @property

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from io import BytesIO
-from itertools import chain
+from itertools import chain, filterfalse
 from pathlib import Path
 
 import msgspec
@@ -42,8 +42,8 @@ _BOILERPLATE_SOURCES = frozenset(
 )
 _SUBAGENT_GUIDANCE = 'Your parent agent id is "'
 _TYPES = messages.TYPES | {"session/title", "session/end-seed"}
-_USUAL_START = b'{"type":"'
-_WANTED_STARTS = tuple(b'%s%s"' % (_USUAL_START, name.encode()) for name in _TYPES)
+# dsh writes the type first, so most of a log's bytes need no parsing.
+_is_unwanted = re.compile(rf'{{"type":"(?!(?:{"|".join(_TYPES)})")'.encode()).match
 
 
 class Position(Struct, array_like=True):
@@ -139,20 +139,18 @@ class Reader:
         return start
 
     def _entries_in(self, blocks: Iterable[bytes], seen: int) -> Iterator[Entry]:
-        for line in chain.from_iterable(map(BytesIO, blocks)):
-            # dsh writes the type first, so most of a log's bytes need no parsing.
-            if line.startswith(_WANTED_STARTS) or not line.startswith(_USUAL_START):
-                try:
-                    event = _event(line)
-                    if event.type not in _TYPES or event.seq <= seen or event.is_copy:
-                        continue
-                    self._position.last_seq = event.seq
-                    entry = self._entry(event)
-                except Damage:  # one bad line does not hide those after it
+        for line in filterfalse(_is_unwanted, chain.from_iterable(map(BytesIO, blocks))):
+            try:
+                event = _event(line)
+                if event.type not in _TYPES or event.seq <= seen or event.is_copy:
                     continue
-                if entry and entry.text:
-                    self.row.last_time = max(self.row.last_time, entry.time)
-                    yield entry
+                self._position.last_seq = event.seq
+                entry = self._entry(event)
+            except Damage:  # one bad line does not hide those after it
+                continue
+            if entry and entry.text:
+                self.row.last_time = max(self.row.last_time, entry.time)
+                yield entry
 
     def _entry(self, event: events.Event) -> Entry | None:
         if event.type == "session/end-seed":

@@ -25,6 +25,7 @@ CREATE TABLE texts (chunk INTEGER PRIMARY KEY, packed BLOB NOT NULL);
 
 -- A row for each chunk. It only narrows a search: each match is confirmed against the text.
 CREATE VIRTUAL TABLE words USING fts5 (said, other, title, content = '', tokenize = ascii);
+INSERT INTO words (words, rank) VALUES ('hashsize', 16000000); -- bytes gathered before a segment is written
 CREATE VIRTUAL TABLE distinct_words USING fts5vocab (words, row);
 
 -- Lists that together hold every word above. One that is NULL says that some words are missing.

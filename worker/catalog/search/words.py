@@ -5,7 +5,8 @@ import re
 LETTER = "[0-9a-z\xc0-\u167f\u1681-\u1fff]"  # of a word, in folded text
 
 # Chinese and Japanese have no spaces, so each of their characters is a word. So is a symbol or an emoji.
-_RUN = re.compile("([^\0-\x7f\xc0-\u167f\u1681-\u1fff]+)")
+_SIGN = "[^\0-\x7f\xc0-\u167f\u1681-\u1fff]"
+_RUN = re.compile(f"({_SIGN}{_SIGN}*)")  # `re` scans for a leading class twice as fast as for a repeat
 _FOLDED_TO_ASCII = ("İ".encode(), "\N{KELVIN SIGN}".encode())
 # What FTS5's ascii tokenizer does to a byte.
 _TOKENIZED = bytes(byte if byte > 127 or chr(byte).isalnum() else 32 for byte in range(256)).lower()
@@ -41,4 +42,8 @@ def spaced(text: str) -> str:
 
 def words_of(text: str) -> list[str]:
     """The words that the index has for this text."""
-    return spaced(text).encode().translate(_TOKENIZED).decode().split()
+    return tokens(spaced(text))
+
+
+def tokens(spaced_text: str) -> list[str]:
+    return spaced_text.encode().translate(_TOKENIZED).decode().split()

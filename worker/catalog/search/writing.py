@@ -1,37 +1,27 @@
 """Brings the index up to date with some logs. The caller holds the index's lock."""
 
-from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
+from collections.abc import Collection, Sequence
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import astuple
 
 from dsh_steward.worker.catalog.catalog import Progress
-from dsh_steward.worker.catalog.search import chunks, vocabulary
-from dsh_steward.worker.catalog.search.chunks import CHUNK_CHARACTERS, Entry
-from dsh_steward.worker.catalog.search.reading import RETRY_STAMP, Indexed, Reader
-from dsh_steward.worker.catalog.search.words import words_of
+from dsh_steward.worker.catalog.search import batches, chunks, vocabulary
+from dsh_steward.worker.catalog.search.batches import Batch, Source
+from dsh_steward.worker.catalog.search.reading import Indexed
+from dsh_steward.worker.catalog.search.words import tokens
 from dsh_steward.worker.catalog.session import Session
+from dsh_steward.worker.core import parallel
 from dsh_steward.worker.core.database import IN_LIST, Database, each
 
-BATCH_CHARACTERS = 1_000_000
-BATCH_LOGS = 500
-ROWS_PER_STATEMENT = 1000
+BATCHES_IN_TRANSACTION = 10  # each commit leaves FTS5 a segment to merge
 # With logs of more than both, listing the whole index's words anew is quicker than gathering the new ones.
 BULK_BYTES = 500_000
 BULK_SHARE_OF_INDEX = 0.1
 
-
-class _Batch(Struct):
-    """One transaction. A long log spans several."""
-
-    logs: dict[int, Indexed] = {}
-    stale_logs: list[int] = []
-    stale_chunks: list[int] = []
-    chunks: list[tuple[int, list[Entry]]] = []  # each with its log's number
-    characters: int = 0
+_REPLACE_LOG = f"REPLACE INTO logs VALUES ({', '.join('?' * len(Indexed.__struct_fields__))})"
 
 
 class Writer:
@@ -41,18 +31,18 @@ class Writer:
 
     def index(self, sessions: Sequence[Session], progress: Progress | None) -> None:
         rows, done = self._rows_of(sessions), set[int]()
-        unread = sum(session.bytes for session in sessions if not rows[session.id].position)
-        is_bulk = unread > max(BULK_BYTES, BULK_SHARE_OF_INDEX * self._database.path.stat().st_size)
-        batches = self._read(sessions, rows)
-        for batch in _read_ahead(batches) if is_bulk else batches:
+        grown = (self._source(each, rows[each.id]) for each in sessions if rows[each.id].position)
+        unread = [Source(each, rows[each.id], None) for each in sessions if not rows[each.id].position]
+        index_bytes = self._database.path.stat().st_size
+        is_bulk = sum(map(_bytes_of, unread)) > max(BULK_BYTES, BULK_SHARE_OF_INDEX * index_bytes)
+        read = partial(batches.read, self._sessions)
+        coming = chain(read(grown), parallel.merged(read, parallel.shares(unread, _bytes_of)))
+        for first in coming:
             with self._database.transaction():
-                self._write(batch)
-                if is_bulk:
-                    vocabulary.outdate(self._database)
-                else:
-                    texts = (entry.text for _, entries in batch.chunks for entry in entries)
-                    vocabulary.add(self._database, set(chain.from_iterable(map(words_of, texts))))
-            done.update(batch.logs)
+                for batch in chain([first], islice(coming, BATCHES_IN_TRANSACTION - 1)):
+                    self._write(batch)
+                    self._note_words(batch, is_bulk)
+                    done.update(batch.logs)
             if progress:
                 progress(len(done), len(sessions))
 
@@ -70,53 +60,31 @@ class Writer:
         new = {session_id: Indexed(number, session_id) for number, session_id in enumerate(ids, first)}
         return new | {row[1]: Indexed(*row) for row in stored}
 
-    def _read(self, sessions: Sequence[Session], rows: dict[str, Indexed]) -> Iterator[_Batch]:
-        batch = _Batch()
-        for session in sessions:
-            number = rows[session.id].number
-            reader = Reader(self._sessions, session, rows[session.id])
-            entries = reader.entries()
-            first = [entry] if (entry := next(entries, None)) else []
-            if not reader.goes_on:
-                batch.stale_logs.append(number)
-            elif first:
-                first[:0] = self._reopen_last_chunk(number, batch)
-            for chunk, characters in _in_chunks(chain(first, entries)):
-                if batch.characters >= BATCH_CHARACTERS:
-                    batch.logs[number] = Indexed(number, session.id, RETRY_STAMP)
-                    yield batch
-                    batch = _Batch()
-                batch.chunks.append((number, chunk))
-                batch.characters += characters
-            batch.logs[number] = reader.row
-            if len(batch.logs) >= BATCH_LOGS:
-                yield batch
-                batch = _Batch()
-        yield batch
-
-    def _reopen_last_chunk(self, log: int, batch: _Batch) -> list[Entry]:
-        """Its entries if it has room, so that a conversation that grows leaves no trail of tiny chunks."""
+    def _source(self, session: Session, last: Indexed) -> Source:
         query = "SELECT chunk, packed FROM texts WHERE chunk = (SELECT max(id) FROM chunks WHERE log = ?)"
-        for chunk, packed in self._database.rows(query, log):
-            entries = chunks.unpack(packed)
-            if sum(len(entry.text) for entry in entries) < CHUNK_CHARACTERS:
-                batch.stale_chunks.append(chunk)
-                return entries
-        return []
+        return Source(session, last, next(iter(self._database.rows(query, last.number)), None))
 
-    def _write(self, batch: _Batch) -> None:
-        first = (self._database.value("SELECT max(id) FROM chunks") or 0) + 1
+    def _write(self, batch: Batch) -> None:
+        database = self._database
+        new = list(enumerate(batch.chunks, (database.value("SELECT max(id) FROM chunks") or 0) + 1))
         self._drop_chunks(self._chunks_of(batch.stale_logs) + batch.stale_chunks)
-        spans, texts, words = [], [], []
-        for chunk, (log, entries) in enumerate(batch.chunks, first):
-            times = [entry.time for entry in entries]
-            spans.append((chunk, log, min(times), max(times)))
-            texts.append((chunk, chunks.pack(entries)))
-            words.append((chunk, *chunks.columns(entries)))
-        self._insert("REPLACE INTO logs", list(map(astuple, batch.logs.values())))
-        self._insert("INSERT INTO chunks", spans)
-        self._insert("INSERT INTO texts", texts)
-        self._insert("INSERT INTO words (rowid, said, other, title)", words)
+        database.run_many(_REPLACE_LOG, map(astuple, batch.logs.values()))
+        database.run_many(
+            "INSERT INTO chunks VALUES (?, ?, ?, ?)",
+            ((key, chunk.log, chunk.first_time, chunk.last_time) for key, chunk in new),
+        )
+        database.run_many("INSERT INTO texts VALUES (?, ?)", ((key, chunk.packed) for key, chunk in new))
+        database.run_many(
+            "INSERT INTO words (rowid, said, other, title) VALUES (?, ?, ?, ?)",
+            ((key, *chunk.columns) for key, chunk in new),
+        )
+
+    def _note_words(self, batch: Batch, is_bulk: bool) -> None:
+        if is_bulk:
+            vocabulary.outdate(self._database)
+        else:
+            texts = (text for chunk in batch.chunks for text in chunk.columns)
+            vocabulary.add(self._database, set(chain.from_iterable(map(tokens, texts))))
 
     def _chunks_of(self, logs: list[int]) -> list[int]:
         return self._database.column(f"SELECT id FROM chunks WHERE log {IN_LIST}", str(logs))
@@ -135,30 +103,6 @@ class Writer:
         self._database.run(f"DELETE FROM texts WHERE chunk {IN_LIST}", str(ids))
         self._database.run(f"DELETE FROM chunks WHERE id {IN_LIST}", str(ids))
 
-    def _insert(self, command: str, rows: Sequence[Sequence[object]]) -> None:
-        """Many rows in a statement, since SQLite then runs for long without Python's lock."""
-        for start in range(0, len(rows), ROWS_PER_STATEMENT):
-            some = rows[start : start + ROWS_PER_STATEMENT]
-            places = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
-            self._database.run(f"{command} VALUES {places}", *chain.from_iterable(some))
 
-
-def _in_chunks(entries: Iterator[Entry]) -> Iterator[tuple[list[Entry], int]]:
-    """Each with its number of characters."""
-    chunk, characters = [], 0
-    for entry in entries:
-        chunk.append(entry)
-        if (characters := characters + len(entry.text)) >= CHUNK_CHARACTERS:
-            yield chunk, characters
-            chunk, characters = [], 0
-    if chunk:
-        yield chunk, characters
-
-
-def _read_ahead(batches: Iterator[_Batch]) -> Iterator[_Batch]:
-    """The next batch is read while SQLite takes the last one in."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, batches, None)
-        while batch := coming.result():
-            coming = reader.submit(next, batches, None)
-            yield batch
+def _bytes_of(source: Source) -> int:
+    return source.session.bytes

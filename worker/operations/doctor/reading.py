@@ -12,14 +12,11 @@ import msgspec
 from dsh_steward.worker.catalog.catalog import Progress
 from dsh_steward.worker.catalog.scan import stamp_of
 from dsh_steward.worker.catalog.verdicts import Verdicts
-from dsh_steward.worker.core.parallel import MAX_PROCESSES, mapped
+from dsh_steward.worker.core import parallel
 
 T = TypeVar("T")
 
 BATCH_FILES = 200
-# From here on, more processes save more time than they take to start.
-MANY_FILES = 2000
-MANY_BYTES = 16 << 20
 
 
 @contextmanager
@@ -47,16 +44,10 @@ class Reading(Generic[T]):
         with if_storable():
             found = {file: self._decode(blob) for file, blob in self._verdicts.recall(stamps).items()}
         unread = [file for file in files if file not in found]
-        sizes = [files[file].st_size for file in unread]
-        is_large = len(sizes) >= MANY_FILES or sum(sizes) - max(sizes, default=0) >= MANY_BYTES
-        size = max(1, min(BATCH_FILES, len(unread) // (4 * MAX_PROCESSES))) if is_large else BATCH_FILES
-        batches = [unread[start : start + size] for start in range(0, len(unread), size)]
+        shares = parallel.shares(unread, lambda file: files[file].st_size)
         if progress and unread:
             progress(len(found), len(files))
-        for batch, blobs in zip(
-            batches, mapped(partial(_encoded, self._read), batches, is_large), strict=True
-        ):
-            read = dict(zip(batch, blobs, strict=True))
+        for read in parallel.merged(partial(_encoded, self._read), shares):
             found |= {file: self._decode(blob) for file, blob in read.items()}
             with if_storable():
                 self._verdicts.save(
@@ -67,5 +58,6 @@ class Reading(Generic[T]):
         return found
 
 
-def _encoded(read: Callable[[str], object], files: list[str]) -> list[bytes]:
-    return [msgspec.msgpack.encode(read(file)) for file in files]
+def _encoded(read: Callable[[str], object], files: list[str]) -> Iterator[dict[str, bytes]]:
+    for start in range(0, len(files), BATCH_FILES):
+        yield {file: msgspec.msgpack.encode(read(file)) for file in files[start : start + BATCH_FILES]}
