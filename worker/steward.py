@@ -81,6 +81,12 @@ class Steward:
 
         return SearchIndex(self.home, self.catalog)
 
+    def close(self) -> None:
+        self.state.close()
+        self.catalog.database.close()
+        if "search" in vars(self):
+            self.search.close()
+
     def registry_lock(self) -> AbstractContextManager[None]:
         """Held from changing the registry until that is recorded, so that no one sees only half."""
         return flock.holding(self.home.run / "registry.lock")

@@ -4,9 +4,9 @@ import shutil
 import pytest
 
 from dsh_steward.worker.catalog.verdicts import Verdicts
+from dsh_steward.worker.core import parallel
 from dsh_steward.worker.core.home import Home
 from dsh_steward.worker.operations.doctor import checkup as checkup_module
-from dsh_steward.worker.operations.doctor import reading
 from dsh_steward.worker.operations.doctor.checkup import Checkup
 from dsh_steward.worker.operations.doctor.survey import Survey
 from tests.support import belongings, damage, homes, older
@@ -178,7 +178,7 @@ def test_a_second_run_reads_only_what_has_changed(home, steward):
 def test_many_logs_are_read_by_several_processes_with_the_same_result(home, steward, monkeypatch):
     sessions = [home.add() for _ in range(5)]
     damage.edit_rows(home, sessions[3], lose_reply_id)
-    monkeypatch.setattr(reading, "MANY_FILES", 2)
+    monkeypatch.setattr(parallel, "MANY_FILES", 2)
     assert [(each.session_id, each.kind) for each in Survey(steward.inside).findings] == [
         (sessions[3], "bad-event")
     ]

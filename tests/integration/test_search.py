@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dsh_steward.worker.catalog.search import batches, index, terms, vocabulary, writing
+from dsh_steward.worker.core import parallel
 from dsh_steward.worker.core.errors import StewardError
 from dsh_steward.worker.queries import finding
 from dsh_steward.worker.queries.filters import Filters
@@ -49,6 +50,17 @@ def small_chunks(monkeypatch):
     monkeypatch.setattr(batches, "CHUNK_CHARACTERS", 30)
     monkeypatch.setattr(batches, "BATCH_CHARACTERS", 100)
     monkeypatch.setattr(writing, "BATCHES_IN_TRANSACTION", 2)
+
+
+def test_several_processes_build_an_index_that_finds_each_conversation_and_goes_on(home, search, monkeypatch):
+    monkeypatch.setattr(parallel, "MANY_FILES", 2)
+    monkeypatch.setattr(os, "cpu_count", lambda: 3)
+    ids = [home.add(prompts=[f"heron{number} 鹭"]) for number in range(7)]
+    assert [[hit.id for hit in search.hits(f"heron{number}", exact=True)] for number in range(7)] == [
+        [each] for each in ids
+    ]
+    home.append(ids[2], homes.turn(2, "an egret"))
+    assert [hit.id for hit in search.hits("egret heron2")][:1] == [ids[2]]
 
 
 def test_text_is_found_as_typed_and_nothing_in_it_is_syntax(home, search):

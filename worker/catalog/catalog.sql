@@ -23,6 +23,7 @@ CREATE TABLE sessions (
 CREATE INDEX sessions_by_id ON sessions (id, created_at);
 CREATE INDEX sessions_by_log ON sessions (log);
 CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
+CREATE INDEX sessions_by_stamp ON sessions (stamp); -- summed, to see whether anything has changed
 CREATE INDEX sessions_by_cwd ON sessions (cwd);
 CREATE INDEX sessions_by_fork ON sessions (forked_from) WHERE forked_from IS NOT NULL;
 CREATE INDEX sessions_that_are_blank ON sessions (id, bytes) WHERE kind = 'blank';

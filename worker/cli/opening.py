@@ -15,6 +15,7 @@ def open_home(arguments: Namespace, *, recover: bool = True) -> Steward:
     steward = Steward.open(arguments.home, vars(arguments))
     system.allow_many_open_files()
     space.release_if_full(steward.home)
+    atexit.register(steward.close)
     atexit.register(space.keep_reserve, steward.home, leaving=0)  # before another program takes the room
     has_records = durable.exists(steward.state.path) and not outbox.is_empty(steward.state)
     if recover and not arguments.dry_run and (has_records or unfinished.ids(steward)):

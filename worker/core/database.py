@@ -16,6 +16,7 @@ from dsh_steward.worker.core.home import Home
 
 BUSY_TIMEOUT_SECONDS = 60
 PAGE_BYTES = 4096
+KEPT_WAL_BYTES = 8 << 20  # what a large transaction has added beyond this is given back
 OLDEST_SQLITE = (3, 35)  # for RETURNING and DROP COLUMN
 
 # SQL for a list of any length, bound as one parameter by `each`.
@@ -43,6 +44,11 @@ class Database(ABC):
         if connection is None:
             connection = self._local.connection = self._open()
         return connection
+
+    def close(self) -> None:
+        """This thread's connection. The last one to close folds the write-ahead log into the file."""
+        if connection := vars(self._local).pop("connection", None):
+            connection.close()
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         with self.healing():
@@ -118,7 +124,7 @@ class Database(ABC):
             os.close(durable.private(str(self.path), os.O_CREAT))
         connection = sqlite3.connect(self.path, timeout=BUSY_TIMEOUT_SECONDS, isolation_level=None)
         connection.executescript(
-            f"PRAGMA page_size = {self._page_bytes};"
+            f"PRAGMA page_size = {self._page_bytes}; PRAGMA journal_size_limit = {KEPT_WAL_BYTES};"
             "PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON;"
             f"PRAGMA synchronous = {self._synchronous}; PRAGMA fullfsync = ON;"
         )

@@ -13,7 +13,7 @@ from dsh_steward.worker.core.clock import LATEST_MS, now_ms
 from dsh_steward.worker.core.database import IN_LIST, Database, each
 
 FIRST_POOL = 300  # of more candidates, this many of the newest are ranked first
-FEW_LOGS = 8  # reading so few is quicker than a lookup of many phrases
+PHRASES_FOR_A_LOG = 2  # looking up more takes longer than reading the log that they could rule out
 FEW_PHRASES = 12  # bm25 looks each one up once more
 SAMPLE_CHUNKS = 100
 LEAST_PASSING = 0.15  # the share of candidates that should have the terms which are not looked up
@@ -71,11 +71,11 @@ class Candidates:
         """The logs that every lookup leads to, by relevance and recency."""
         numbers = self.allowed
         for lookup in sorted(filter(None, lookups), key=len):
-            if numbers is None or len(numbers) > FEW_LOGS or len(lookup) <= FEW_PHRASES:
+            if numbers is None or len(lookup) <= max(FEW_PHRASES, PHRASES_FOR_A_LOG * len(numbers)):
                 logs = self.chunks(lookup).values()
-                if not (numbers := set(logs) if numbers is None else numbers.intersection(logs)):
+                if not (numbers := (set(logs) if numbers is None else numbers.intersection(logs)) - without):
                     return
-        short = list(filter(_is_quick, lookups)) if numbers and len(numbers - without) > 1 else []
+        short = list(filter(_is_quick, lookups)) if numbers and len(numbers) > 1 else []
         in_title = (f"title: ({' AND '.join(map(_any, short))})",)
         titled = numbers.intersection(self.chunks(in_title).values()) if numbers and short else set()
         waiting = (number for number in self._in_order(numbers, titled) if number not in without)

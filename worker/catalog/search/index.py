@@ -81,6 +81,9 @@ class SearchIndex:
                 with flock.holding(self._database.path.with_suffix(".setup")):
                     self._database.discard()
 
+    def close(self) -> None:
+        self._database.close()
+
     def _query(self, search: Search, among: Collection[str] | None, progress: Progress | None) -> Found:
         self.catch_up(progress)
         with self._healing(), self._database.connection as connection:
@@ -97,7 +100,7 @@ class SearchIndex:
             (each.connection, each.value("PRAGMA data_version"), each.connection.total_changes)
             for each in (database, catalog)
         ]
-        if versions != getattr(self._checked, "versions", None):  # the digests read both whole tables
+        if versions != getattr(self._checked, "versions", None):  # the digests read an index of every log
             is_alike = database.rows(f"{_DIGEST} logs") == catalog.rows(f"{_DIGEST} sessions")
             if not is_alike or vocabulary.is_outdated(database):
                 return False

@@ -11,7 +11,7 @@ CREATE TABLE logs (
     own_seq INTEGER NOT NULL, -- what comes before this is inherited from the source
     position BLOB -- where reading goes on
 );
-CREATE INDEX logs_by_time ON logs (last_time);
+CREATE INDEX logs_by_time ON logs (last_time, stamp);
 
 -- A run of one log's entries. Apart from its text, so that finding a word's logs reads few pages.
 CREATE TABLE chunks (

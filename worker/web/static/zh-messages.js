@@ -117,6 +117,7 @@ export const MESSAGES = {
   'a session has changed': '有对话发生了变化',
   'a session moved during the sweep': '自动归档期间有对话被迁移',
   'the worker does not answer; if it is suspended, resume it': '后台没有响应。如果它被挂起，请恢复运行',
+  'a process that was reading logs ended with status {0}': '读取日志的进程已退出，状态为 {0}',
   'another dsh-steward has held {0} for {1} s; is it suspended?':
     '另一个 dsh-steward 已占用 {0} 达 {1} 秒，它是否被挂起了？',
   'job {0} has already ended ({1})': '任务 {0} 已经结束',
