@@ -6,11 +6,14 @@ from contextlib import contextmanager
 
 import pytest
 
+from dsh_steward.worker.audit.files import Tail
 from dsh_steward.worker.core import clock
 from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.dsh import storage
 from dsh_steward.worker.jobs import queue
 from dsh_steward.worker.requests.archiving import Archive, Restore
 from dsh_steward.worker.requests.carrying import AddProject, SyncProject
+from dsh_steward.worker.requests.deleting import Undo
 from dsh_steward.worker.requests.moving import Move
 from dsh_steward.worker.requests.writing import Rename
 from dsh_steward.worker.state import jobs as job_records
@@ -64,6 +67,61 @@ def test_jobs_that_were_queued_together_keep_their_order_under_several_workers(h
     steward.spawn("worker"), steward.spawn("worker")
     until(lambda: not job_records.unfinished(steward.inside.state), 60)
     assert [record["job"] for record in steward.audit("--event", "session.*")] == asked
+
+
+def test_archives_that_wait_side_by_side_share_one_write_and_each_keeps_its_own_results(
+    home, jobs, monkeypatch
+):
+    one, two, three, hidden, dropped, by_prefix = (home.add() for _ in range(6))
+    jobs.run(Archive([hidden]))
+    asked = [
+        jobs.submit(Archive(ids), cause)
+        for ids, cause in [([one], "cli"), ([two, hidden], "queue"), ([dropped], "cli"), ([three], "http")]
+    ]
+    queue.cancel(jobs.steward, jobs.get(asked.pop(2)))
+    odd = [jobs.submit(Archive([name])) for name in (by_prefix[8:20], "nobody", one)]
+    writes, write = [], storage.write
+    monkeypatch.setattr(storage, "write", lambda *arguments: (writes.append(1), write(*arguments)))
+    jobs.work()
+    assert home.archived() == {one, two, three, hidden, by_prefix} and len(writes) == 2
+    assert [jobs.get(job).state for job in asked + odd] == ["done"] * 4 + ["refused", "done"]
+    assert [jobs.changed(jobs.get(job)) for job in asked + odd] == [
+        {one},
+        {two},
+        {three},
+        {by_prefix},
+        set(),
+        set(),
+    ]
+    assert [jobs.get(job).total for job in asked] == [1, 2, 1]
+    jobs.steward.audit.flush()
+    records = [line.record for line in Tail(jobs.steward.home.audit).read()]
+    assert {(each.job, each.cause) for each in records if each.job in asked} == set(
+        zip(asked, ["cli", "queue", "http"], strict=True)
+    )
+    jobs.run(Undo(asked[1]))
+    assert home.archived() == {one, three, hidden, by_prefix}
+
+
+@pytest.mark.parametrize(("event", "file"), [("os.rename", "workspace.json"), ("open", "audit-")])
+def test_jobs_whose_shared_transaction_is_killed_are_each_finished_and_audited_once(
+    home, steward, event, file
+):
+    ids = [home.add() for _ in range(5)]
+    asked = [queue.submit(steward.inside, Archive([each]), "test") for each in ids]
+    kill = with_hook(f"""
+import os, signal, sys
+def hook(event, arguments):
+    if event == {event!r} and {file!r} in str(arguments):
+        os.kill(os.getpid(), signal.SIGKILL)
+sys.addaudithook(hook)""")
+    assert steward.spawn("worker", prefix=kill).wait(30) == -signal.SIGKILL
+    assert steward.inside.state.column("SELECT starts FROM tasks") == [1] * 5
+    steward.serve("worker")
+    until(lambda: not job_records.unfinished(steward.inside.state))
+    assert home.archived() == set(ids)
+    archived = steward.audit("--event", "session.archived")
+    assert sorted((each["job"], each["session_id"]) for each in archived) == sorted(zip(asked, ids, strict=True))
 
 
 def test_cancelling_the_earlier_job_lets_the_later_one_go(home, jobs):

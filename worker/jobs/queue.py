@@ -7,7 +7,8 @@ submit ─▶ queued ─ start ─▶ running ─ conclude ─▶ its follow-up 
 
 import os
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -15,6 +16,7 @@ import msgspec
 from dsh_steward.worker.audit.record import Event, Outcome
 from dsh_steward.worker.core.clock import DAY_MS, HOUR_MS, SECOND_MS, now_ms
 from dsh_steward.worker.core.errors import Refusal
+from dsh_steward.worker.core.home import Home
 from dsh_steward.worker.jobs import doorbell, ordering
 from dsh_steward.worker.requests import codec
 from dsh_steward.worker.requests.base import ForIds
@@ -30,6 +32,7 @@ CONTENDED_PAUSE_MS = 50
 SHORTEST_PAUSE_MS = 250
 LONGEST_PAUSE_MS = 3 * SECOND_MS
 READY_OF_EACH_KIND = 64
+MOST_TOGETHER = 48  # fewer, so that those in the hands of a suspended worker do not hide the rest
 KEEP_MS = 90 * DAY_MS
 KEEP_UNEVENTFUL_MS = HOUR_MS
 KEEP_ROUTINE_JOBS = 100
@@ -123,13 +126,27 @@ def note_outage(steward: Steward, reason: str) -> None:
     tasks.explain_unstarted(steward.state, reason)
 
 
+def claim_path(home: Home, task_id: int) -> Path:
+    """Whoever holds this file is the one to start the task."""
+    return home.run / f"task-{task_id}.claim"
+
+
 def start(steward: Steward, task_id: int, *, is_kept: bool = False) -> StoredTask | None:
     """None if it has ended, or cannot start yet."""
     moment = _moment(steward)
     if stored := tasks.if_ready(steward.state, task_id, moment._replace(latest_due=0) if is_kept else moment):
-        with steward.state.transaction(durable=False):
-            tasks.count_start(steward.state, task_id)
+        count_starts(steward, [stored])
     return stored
+
+
+def untouched_like(steward: Steward, task_id: int, kinds: Collection[str]) -> list[StoredTask]:
+    """If it is of one of the `kinds`, the tasks of that kind that nothing has happened to. None overlap."""
+    return tasks.untouched_like(steward.state, task_id, kinds, _moment(steward), MOST_TOGETHER)
+
+
+def count_starts(steward: Steward, started: Sequence[StoredTask]) -> None:
+    with steward.state.transaction(durable=False):
+        tasks.count_starts(steward.state, [each.id for each in started])
 
 
 def has_expired(steward: Steward, stored: StoredTask) -> bool:
@@ -170,17 +187,28 @@ def conclude(
     added = [_new_task(steward, each, has_whole_ids=True) for each in follow_ups]
     added = [each._replace(due_at=_next_try(stored)) if keep or each.waiting_for else each for each in added]
     with state.transaction(durable=not added):
-        tasks.remove(state, stored.id)
         ids = [tasks.add(state, stored.job, stored.position, each) for each in added]
-        tasks.note_total(state, stored.job)
         if stop:
             tasks.note_stop(state, stored.job, *stop)
-        return ids, None if tasks.has_any(state, stored.job) else _end_job(steward, stored)
+        return ids, _remove(steward, stored)
+
+
+def conclude_together(steward: Steward, done: Sequence[StoredTask]) -> list[Outcome | None]:
+    """For tasks that have all their results, and no follow-ups."""
+    steward.audit.flush()
+    with steward.state.transaction():
+        return [_remove(steward, stored) for stored in done]
 
 
 def prune(steward: Steward) -> None:
     """The audit keeps the history. Records are kept for as long as `undo` is likely to want them."""
     tasks.prune(steward.state, now_ms() - KEEP_MS, now_ms() - KEEP_UNEVENTFUL_MS, KEEP_ROUTINE_JOBS)
+
+
+def _remove(steward: Steward, stored: StoredTask) -> Outcome | None:
+    tasks.remove(steward.state, stored.id)
+    tasks.note_total(steward.state, stored.job)
+    return None if tasks.has_any(steward.state, stored.job) else _end_job(steward, stored)
 
 
 def _end_job(steward: Steward, stored: StoredTask) -> Outcome:

@@ -1,7 +1,7 @@
 """Runs one task of a job, and tells the queue what came of it."""
 
 import sqlite3
-from pathlib import Path
+from contextlib import ExitStack
 
 import redis
 import structlog
@@ -9,8 +9,7 @@ import structlog
 from dsh_steward.worker.audit.record import Outcome
 from dsh_steward.worker.core import flock, space
 from dsh_steward.worker.core.errors import Contended, MustWait, Refusal, StewardError, describe
-from dsh_steward.worker.core.home import Home
-from dsh_steward.worker.jobs import queue
+from dsh_steward.worker.jobs import queue, sharing
 from dsh_steward.worker.jobs.connection import RedisConnection
 from dsh_steward.worker.jobs.locks import RedisLocks
 from dsh_steward.worker.jobs.queue import Stop, StoredTask
@@ -29,18 +28,32 @@ MAX_STARTS = 10  # a task that kills its worker this often is given up
 _log = structlog.get_logger()
 
 
-def claim_path(home: Home, task_id: int) -> Path:
-    return home.run / f"task-{task_id}.claim"
-
-
 def run_task(steward: Steward, connection: RedisConnection, task_id: int | None) -> None:
     """A second delivery finds the task claimed or gone, and does nothing."""
     first = task_id
     while task_id is not None:
-        with flock.claiming(claim_path(steward.home, task_id)) as mine:
+        with ExitStack() as claims:
+            if not claims.enter_context(flock.claiming(queue.claim_path(steward.home, task_id))):
+                return
             space.release_if_full(steward.home)
-            stored = queue.start(steward, task_id, is_kept=task_id != first) if mine else None
+            if company := sharing.claim_company(steward, task_id, claims):
+                _run_together(steward, connection, company)
+                return
+            stored = queue.start(steward, task_id, is_kept=task_id != first)
             task_id = _run(steward, connection, stored) if stored else None
+
+
+def _run_together(steward: Steward, connection: RedisConnection, company: list[StoredTask]) -> None:
+    queue.count_starts(steward, company)
+    try:
+        sharing.perform(steward, company, RedisLocks(connection.client, connection.namespace))
+        outcomes = queue.conclude_together(steward, company)
+    except Exception:  # alone, each meets the obstacle in the usual way, if it is concerned at all
+        for stored in company:
+            _run(steward, connection, stored)
+    else:
+        for stored, outcome in zip(company, outcomes, strict=True):
+            _log_end(stored, outcome)
 
 
 def _run(steward: Steward, connection: RedisConnection, stored: StoredTask) -> int | None:
@@ -60,10 +73,7 @@ def _run(steward: Steward, connection: RedisConnection, stored: StoredTask) -> i
     except MustWait as wait:
         _postpone(steward, stored, None if isinstance(wait, Contended) else str(wait))
     else:
-        if outcome and stored.cause != "file-changed":
-            _log.info(
-                "job.finished", job=stored.job, kind=stored.job_kind, cause=stored.cause, outcome=outcome
-            )
+        _log_end(stored, outcome)
         return ids[0] if keep else None
     return None
 
@@ -122,6 +132,11 @@ def _postpone(steward: Steward, stored: StoredTask, reason: str | None) -> None:
         _log.info("job.waiting", job=stored.job, kind=stored.job_kind, reason=reason)
     space.release_if_full(steward.home)
     queue.postpone(steward, stored, reason)
+
+
+def _log_end(stored: StoredTask, outcome: Outcome | None) -> None:
+    if outcome and stored.cause != "file-changed":
+        _log.info("job.finished", job=stored.job, kind=stored.job_kind, cause=stored.cause, outcome=outcome)
 
 
 def _is_small(follow_up: FollowUp) -> bool:

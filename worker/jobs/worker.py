@@ -21,6 +21,7 @@ from dsh_steward.worker.requests import codec
 from dsh_steward.worker.steward import Steward
 
 TICK_SECONDS = 1.0
+FLOODED_TICK_SECONDS = 0.05  # while submissions pour in, a tick for each would take longer than they do
 BULK_THREADS = 3  # so that an export and a sync leave one for a move
 IDLE_THREAD_WAKE_MS = 3_600_000
 
@@ -135,6 +136,8 @@ class Worker:
             finally:
                 steward.audit.flush()
             self._feed.catch_up(steward.audit.last_seq())
+            if self._connection.depth(JOBS_QUEUE):
+                self._broker.closing.wait(FLOODED_TICK_SECONDS)
         except redis.RedisError as error:
             self._connection.revive()
             if self._connection.problem() or not isinstance(error, redis.ConnectionError):

@@ -1,6 +1,6 @@
 """The SQL behind `jobs/queue.py`, which alone may import it. A job ends when its last task is removed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from dsh_steward.worker.core.database import IN_LIST, Database, each
@@ -8,9 +8,10 @@ from dsh_steward.worker.state.jobs import DEAD_LETTER, UNEVENTFUL, Needs
 
 _OWN = "SELECT 1 FROM task_sessions AS own WHERE own.task = tasks.id"
 _EARLIER = "task_sessions AS earlier WHERE earlier.session = own.session AND earlier.position < own.position"
+_HAS_WHOLE_TURN = f"NOT EXISTS ({_OWN} AND EXISTS (SELECT 1 FROM {_EARLIER}))"
 # The order of jobs is this one condition: no earlier job has yet to change the task's sessions.
 _HAS_ITS_TURN = f"""CASE needs
-    WHEN 'all' THEN NOT EXISTS ({_OWN} AND EXISTS (SELECT 1 FROM {_EARLIER}))
+    WHEN 'all' THEN {_HAS_WHOLE_TURN}
     WHEN 'any' THEN NOT EXISTS ({_OWN}) OR EXISTS ({_OWN} AND NOT EXISTS (SELECT 1 FROM {_EARLIER}))
     ELSE 1 END"""
 # A time that is further off than any pause was set before the clock was put back.
@@ -18,6 +19,8 @@ _READY = f"""FROM tasks CROSS JOIN jobs ON jobs.id = job
 WHERE due_at NOT BETWEEN ?1 + 1 AND ?2
 AND NOT (is_last AND EXISTS (SELECT 1 FROM tasks AS other WHERE other.job = tasks.job AND NOT other.is_last))
 AND (cancelled OR created_at < ?3 OR {_HAS_ITS_TURN})"""
+_STORED = """tasks.id, tasks.request, tasks.request_version, position, needs, starts, waiting_for,
+job, jobs.kind, cause, created_at, cancelled, closes_terminals"""
 
 
 class Moment(NamedTuple):
@@ -101,10 +104,20 @@ def ready(state: Database, moment: Moment, limit: int) -> list[Ready]:
 
 
 def if_ready(state: Database, task: int, moment: Moment) -> StoredTask | None:
-    columns = "tasks.id, tasks.request, tasks.request_version, position, needs, starts, waiting_for"
-    columns += ", job, jobs.kind, cause, created_at, cancelled, closes_terminals"
-    rows = state.rows(f"SELECT {columns} {_READY} AND tasks.id = ?4", *moment, task)
+    rows = state.rows(f"SELECT {_STORED} {_READY} AND tasks.id = ?4", *moment, task)
     return StoredTask(*rows[0]) if rows else None
+
+
+def untouched_like(
+    state: Database, task: int, kinds: Iterable[str], moment: Moment, limit: int
+) -> list[StoredTask]:
+    """The first of its kind that are a job's own request, were never tried, and can start as a whole."""
+    query = f"""SELECT {_STORED} FROM tasks CROSS JOIN jobs ON jobs.id = job
+    WHERE tasks.kind = (SELECT kind FROM tasks WHERE id = ? AND kind {IN_LIST})
+    AND tasks.kind = jobs.kind AND total IS NULL
+    AND starts = 0 AND due_at = 0 AND NOT cancelled AND created_at >= ? AND {_HAS_WHOLE_TURN}
+    ORDER BY position LIMIT ?"""
+    return [StoredTask(*row) for row in state.rows(query, task, each(kinds), moment.expired_before, limit)]
 
 
 def next_due(state: Database, now: int) -> int | None:
@@ -145,10 +158,10 @@ def explain_unstarted(state: Database, reason: str) -> None:
         state.run(f"UPDATE tasks SET waiting_for = ? {unexplained}", reason)
 
 
-def count_start(state: Database, task: int) -> None:
+def count_starts(state: Database, ids: Iterable[int]) -> None:
     """One that is only trying again goes on waiting, until it gets through."""
     update = "UPDATE tasks SET starts = starts + 1, waiting_for = iif(due_at, waiting_for, NULL) WHERE id = ?"
-    state.run(update, task)
+    state.run_many(update, zip(ids))
 
 
 def postpone(state: Database, task: int, due_at: int, reason: str | None) -> None:

@@ -17,6 +17,7 @@ from dsh_steward.worker.state import results
 from dsh_steward.worker.state.results import Result
 from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.transaction import journal, recovery, reporting
+from dsh_steward.worker.transaction.reporting import Asker
 from dsh_steward.worker.transaction.staging import Staging
 
 WHOLE_ID_LENGTH = len(naming.ID_PREFIX) + 36
@@ -48,12 +49,13 @@ class Attempt:
         self.preview: list[Result] = []
         self.follow_ups: list[FollowUp] = []
         self.closes_terminals = False
+        self.askers: dict[str, Asker] = {}  # by id, when it serves several jobs
 
     def record(self, outcomes: Iterable[Result]) -> None:
         if self.dry_run:
             self.preview += [result for result in outcomes if not result.follower]
         else:
-            reporting.store(self.steward, self.job, self.cause, outcomes)
+            reporting.store(self.steward, outcomes, Asker(self.job, self.task, self.cause), self.askers)
 
     def reject(self, errors: Iterable[tuple[str, Exception]]) -> None:
         self.record(results.unsuccessful(name, self.action, error) for name, error in errors)
@@ -173,5 +175,5 @@ class Attempt:
             if Staging(self.home, transaction_id).has_parked(ids):  # they would seem not to exist
                 raise MustWait(obstacle)
         for entry in journal.entries(self.steward.state).values():
-            if entry.task == self.task or not entry.sessions.isdisjoint(ids):
+            if self.task in entry.tasks or not entry.sessions.isdisjoint(ids):
                 raise MustWait(stuck[entry.id]) if entry.id in stuck else Contended("another job is at work")

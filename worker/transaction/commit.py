@@ -177,7 +177,9 @@ class Transaction:
 
     def _entry(self, units: list[Unit], proof: Proof | None = None) -> Entry:
         attempt = self._attempt
-        return Entry(1, self.id, attempt.job, attempt.task, attempt.cause, attempt.action, units, proof)
+        return Entry(
+            1, self.id, attempt.job, attempt.task, attempt.cause, attempt.action, units, proof, attempt.askers
+        )
 
     def _next_slot(self) -> int:
         self.open_staging()

@@ -64,7 +64,8 @@ def settle(steward: Steward, entry: Entry) -> dict[str, str]:
         spare = [unit.discard for unit in entry.units if unit.discard and staging.has_arrived(unit.steps)]
         durable.side_by_side(partial(_discard, steward), spare)
         with steward.state.transaction():
-            reporting.store(steward, entry.job, entry.cause, _outcomes(entry, change, left_out))
+            usual = reporting.Asker(entry.job, entry.task, entry.cause)
+            reporting.store(steward, _outcomes(entry, change, left_out), usual, entry.askers)
             _note_seen(steward, entry, change, left_out)
             journal.clear(steward.state, entry)
     if entry.steps:

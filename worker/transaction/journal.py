@@ -13,6 +13,7 @@ from dsh_steward.worker.core.home import Home
 from dsh_steward.worker.host.change import Change
 from dsh_steward.worker.state import journal_rows
 from dsh_steward.worker.state.results import Result
+from dsh_steward.worker.transaction.reporting import Asker
 
 
 class Step(Struct, frozen=True, omit_defaults=True):
@@ -56,6 +57,11 @@ class Entry(Struct):
     action: str
     units: list[Unit]
     proof: Proof | None = None
+    askers: dict[str, Asker] = {}  # by id, when it serves several jobs
+
+    @property
+    def tasks(self) -> set[int]:
+        return {self.task, *(asker.task for asker in self.askers.values())}
 
     @property
     def steps(self) -> list[Step]:
