@@ -18,6 +18,7 @@ from watchdog.observers.inotify_c import (
     inotify_add_watch,
 )
 
+from dsh_steward.producers.folders import Folders
 from dsh_steward.producers.handlers import Handler
 
 _MASK = Mask(
@@ -38,22 +39,24 @@ class TreeWatch(InotifyFD):
         self._root = root
         self._handler = handler
         self._on_limit = on_limit
-        self._folders: dict[int, str] = {}  # below the root, so "" or "/project/session"
+        self._folders = Folders()  # below the root, so "" or "/project/session"
         self._root_watch = self._watch("")
+        self._has_root = True
         self._watch_below("")
         self.start()
 
     def is_alive(self) -> bool:
-        return super().is_alive() and self._root_watch in self._folders
+        return super().is_alive() and self._has_root
 
     def handle_event(self, event: InotifyEvent) -> None:
         if event.is_queue_overflow:
             self._watch_below("")
             self._handler.dispatch(events.EventsLostEvent(self._root))
         elif event.is_ignored:
-            self._folders.pop(event.wd, None)
-        elif event.name and event.wd in self._folders:
-            self._pass_on(event, self._folders[event.wd])
+            self._folders.remove(event.wd)
+            self._has_root &= event.wd != self._root_watch
+        elif event.name and (folder := self._folders.get(event.wd)) is not None:
+            self._pass_on(event, folder)
 
     def _pass_on(self, event: InotifyEvent, folder: str) -> None:
         name = f"{folder}/{os.fsdecode(event.name)}"
@@ -90,5 +93,5 @@ class TreeWatch(InotifyFD):
         watch: int = inotify_add_watch(self._inotify_fd, os.fsencode(self._root + folder), _MASK)
         if watch < 0:
             raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-        self._folders[watch] = folder
+        self._folders.put(watch, folder)
         return watch

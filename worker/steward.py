@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from dsh_steward.worker.catalog.catalog import Catalog
 from dsh_steward.worker.core import flock
 from dsh_steward.worker.core.clock import now_ms
+from dsh_steward.worker.core.database import Database
 from dsh_steward.worker.core.errors import Refusal
 from dsh_steward.worker.core.home import Home
 from dsh_steward.worker.core.settings import LiveSettings, Settings
@@ -82,10 +83,20 @@ class Steward:
         return SearchIndex(self.home, self.catalog)
 
     def close(self) -> None:
-        self.state.close()
-        self.catalog.database.close()
-        if "search" in vars(self):
-            self.search.close()
+        for database in self._databases():
+            database.close()
+
+    def drop_caches(self) -> None:
+        """For a thread that has been over much of the home, and now goes idle."""
+        for database in self._databases():
+            database.drop_cache()
+
+    def _databases(self) -> list[Database]:
+        return [
+            self.state,
+            self.catalog.database,
+            *([self.search.database] if "search" in vars(self) else []),
+        ]
 
     def registry_lock(self) -> AbstractContextManager[None]:
         """Held from changing the registry until that is recorded, so that no one sees only half."""

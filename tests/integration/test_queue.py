@@ -121,7 +121,9 @@ sys.addaudithook(hook)""")
     until(lambda: not job_records.unfinished(steward.inside.state))
     assert home.archived() == set(ids)
     archived = steward.audit("--event", "session.archived")
-    assert sorted((each["job"], each["session_id"]) for each in archived) == sorted(zip(asked, ids, strict=True))
+    assert sorted((each["job"], each["session_id"]) for each in archived) == sorted(
+        zip(asked, ids, strict=True)
+    )
 
 
 def test_cancelling_the_earlier_job_lets_the_later_one_go(home, jobs):

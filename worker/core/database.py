@@ -50,6 +50,11 @@ class Database(ABC):
         if connection := vars(self._local).pop("connection", None):
             connection.close()
 
+    def drop_cache(self) -> None:
+        """Each thread's connection keeps up to 2 MB of pages, and a worker has many threads."""
+        if connection := getattr(self._local, "connection", None):
+            connection.execute("PRAGMA shrink_memory")
+
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         with self.healing():
             return self.connection.execute(sql, parameters).fetchall()

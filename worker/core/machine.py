@@ -48,3 +48,11 @@ def _mount_of(path: Path) -> tuple[str, str]:
     mounts = [(mount.mountpoint, mount.fstype) for mount in psutil.disk_partitions(all=True)]
     above = [mount for mount in mounts if path.is_relative_to(mount[0])]
     return max(above, key=lambda mount: len(mount[0]), default=("/", ""))
+
+
+def give_back_memory() -> None:
+    """glibc keeps what a large job has freed, until it is asked."""
+    import ctypes
+
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

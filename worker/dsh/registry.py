@@ -163,3 +163,4 @@ class Registry:
 
 # By content, so it cannot go stale. A job reads the file several times and seldom finds it changed.
 _parsed = lru_cache(maxsize=1)(Registry)
+forget_reading = _parsed.cache_clear

@@ -73,6 +73,7 @@ class PrivateServer:
             "appendonly": "yes",
             "auto-aof-rewrite-min-size": "1mb",  # each start replays the file
             "save": "",
+            "hz": "2",  # its housekeeping, which is most of what it costs when idle
             "loglevel": "warning",
         }
         alive = flock.acquire(self._alive, wait=True)

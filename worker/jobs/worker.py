@@ -111,6 +111,7 @@ class Worker:
             runner.run_task(self._steward, self._connection, message.task)
             if self.after_task:
                 self.after_task()
+            self._steward.drop_caches()
         doorbell.ring(self._steward.home)
 
     def _dispatch(self) -> None:

@@ -1,6 +1,6 @@
 """Notices what dsh or the user changed outside this tool, and audits it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from dsh_steward.worker.audit.record import Event
 from dsh_steward.worker.dsh.damage import STORE_FAULTS
@@ -34,7 +34,11 @@ def sessions(steward: Steward, folders: Collection[str] | None) -> None:
         steward.catalog.reread(folders)
     with steward.registry_lock():
         is_first = meta.get(steward.state, "observed") is None
-        _note_arrivals(steward, folders, is_first)
+        if folders is None:
+            for ids in _differing_ids(steward):
+                _note_arrivals(steward, ids, is_first)
+        else:
+            _note_arrivals(steward, {unescape(each.partition("/")[2]) for each in folders}, is_first)
         _note_use_of_blanks(steward)
         if is_first:
             _note_marks(steward, None, is_news=False)
@@ -62,11 +66,8 @@ def raise_alarms(steward: Steward) -> None:
     steward.audit.add_while_new("sessions", alarms)
 
 
-def _note_arrivals(steward: Steward, folders: Collection[str] | None, is_first: bool) -> None:
+def _note_arrivals(steward: Steward, ids: set[str], is_first: bool) -> None:
     state, catalog = steward.state, steward.catalog
-    ids = (
-        _differing_ids(steward) if folders is None else {unescape(each.partition("/")[2]) for each in folders}
-    )
     present, seen = catalog.ids_among(ids), last_seen.ids(state, ids)
     if present == seen:
         return
@@ -88,14 +89,13 @@ def _note_arrivals(steward: Steward, folders: Collection[str] | None, is_first: 
         steward.audit.add(_observed("session.removed", removed, "stored", None))
 
 
-def _differing_ids(steward: Steward) -> set[str]:
+def _differing_ids(steward: Steward) -> Iterator[set[str]]:
     """A page at a time, so that a scan's memory does not grow with the home."""
-    differing: set[str] = set()
     start = ""
     while page := steward.catalog.ids_after(start, PAGE_IDS):
-        differing |= last_seen.ids_between(steward.state, start, page[-1]).symmetric_difference(page)
+        yield last_seen.ids_between(steward.state, start, page[-1]).symmetric_difference(page)
         start = page[-1]
-    return differing | last_seen.ids_between(steward.state, start, None)
+    yield last_seen.ids_between(steward.state, start, None)
 
 
 def _note_use_of_blanks(steward: Steward) -> None:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 import structlog
 
 from dsh_steward.producers.messages import FILE_CHANGED, SESSION_CREATED, Hint
-from dsh_steward.worker.core import space
+from dsh_steward.worker.core import machine, space
 from dsh_steward.worker.core.errors import describe
+from dsh_steward.worker.dsh import registry
 from dsh_steward.worker.jobs import presence, queue
 from dsh_steward.worker.jobs.connection import RedisConnection
 from dsh_steward.worker.operations import observe, retention
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 ROUND_SECONDS = 1.0
 SLOW_ROUND_SECONDS = 5.0
+SHRINK_SECONDS = 10
 PRUNE_SECONDS = 60
 CHECKUP_SECONDS = 120
 CHECKUP_PAUSE_SECONDS = 0.1
@@ -55,6 +57,7 @@ class Chores:
                     self._note_following: ROUND_SECONDS,
                     self._raise_alarms: SLOW_ROUND_SECONDS,
                     self._look_after_space: SLOW_ROUND_SECONDS,
+                    self._shrink: SHRINK_SECONDS,
                     lambda: queue.prune(steward): PRUNE_SECONDS,
                     self._apply_timed_rules: TIMED_RULES_SECONDS,
                 },
@@ -64,9 +67,14 @@ class Chores:
 
     def run_slow_ones(self, stop: threading.Event) -> None:
         """None does anything that it would harm to cut short."""
+        steward = self._steward
         _repeat(
             stop,
-            {self._update_indexes: SLOW_ROUND_SECONDS, self._steward.catalog.verify: TIMED_RULES_SECONDS},
+            {
+                self._update_indexes: SLOW_ROUND_SECONDS,
+                steward.catalog.verify: TIMED_RULES_SECONDS,
+                steward.drop_caches: SHRINK_SECONDS,
+            },
         )
 
     def check_logs(self, stop: threading.Event) -> None:
@@ -77,6 +85,7 @@ class Chores:
                 jobs.unfinished(self._steward.state) or self._checkup.advance()
             ):
                 pass
+            self._steward.drop_caches()
 
         _repeat(stop, {check_all: CHECKUP_SECONDS})
 
@@ -108,6 +117,12 @@ class Chores:
     def _look_after_space(self) -> None:
         space.release_if_full(self._steward.home)
         space.keep_reserve(self._steward.home, leaving=ROOM_FOR_RESERVE_BYTES)
+
+    def _shrink(self) -> None:
+        """The registry of a large home takes tens of megabytes, and the next change outdates it anyway."""
+        if not jobs.unfinished(self._steward.state):
+            registry.forget_reading()
+            machine.give_back_memory()
 
     def _apply_timed_rules(self) -> None:
         if retention.is_on(self._steward.settings):

@@ -56,6 +56,7 @@ def working(steward: Steward, connection: RedisConnection) -> Iterator[None]:
     chores = Chores(steward, connection, reactions)
     _catch_up(steward)
     chores.publish_rules()
+    steward.drop_caches()
     with ExitStack() as stack:
         if settings.metrics_port is not None:
             from dsh_steward.worker.jobs import metrics

@@ -40,6 +40,8 @@ class Reactions:
             )
         if hint.everything or hint.folders:
             self.has_changes.set()
+        if hint.everything:
+            steward.drop_caches()
         doorbell.ring(steward.home)
 
     def sweep_if_due(self) -> None:

@@ -1,5 +1,6 @@
 """Serves the panel on its port, and the same API to the bridge on an owner-only socket."""
 
+import asyncio
 import os
 import secrets
 import socket
@@ -17,6 +18,18 @@ from dsh_steward.worker.web import address, app
 from dsh_steward.worker.web.bundles import Bundles
 
 SHUTDOWN_SECONDS = 2
+
+
+class _Server(uvicorn.Server):
+    """uvicorn's own wakes ten times a second, which would be a quarter of an idle `run`'s work."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stopping = threading.Event()
+
+    async def main_loop(self) -> None:
+        await asyncio.to_thread(self.stopping.wait)
+        self.should_exit = True
 
 
 @contextmanager
@@ -45,13 +58,14 @@ def serving(steward: Steward) -> Iterator[None]:
             log_level="error",
             access_log=False,  # addresses hold the token
             proxy_headers=False,
+            date_header=False,
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
-        server = uvicorn.Server(config)
+        server = _Server(config)
         thread = threading.Thread(target=server.run, args=([public, private],), name="panel", daemon=True)
         thread.start()
         stack.callback(thread.join)
-        stack.callback(setattr, server, "should_exit", True)
+        stack.callback(server.stopping.set)
         address.publish(home, host, public.getsockname()[1], token)
         stack.callback(address.file_of(home).unlink, missing_ok=True)
         stack.enter_context(presence.announced(home, "panel"))

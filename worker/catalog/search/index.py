@@ -38,13 +38,13 @@ class SearchIndex:
         self._home = home
         self._catalog = catalog
         schema = Path(__file__).with_name("schema.sql")
-        self._database = CacheDatabase(home, "search.db", schema, VERSION, PAGE_BYTES)
+        self.database = CacheDatabase(home, "search.db", schema, VERSION, PAGE_BYTES)
         self._checked = threading.local()
 
     @property
     def exists(self) -> bool:
         """It is built by the first search, so someone who never searches pays nothing."""
-        return durable.exists(self._database.path)
+        return durable.exists(self.database.path)
 
     def catch_up(self, progress: Progress | None = None) -> None:
         """Index what the catalog has and this has not."""
@@ -57,8 +57,8 @@ class SearchIndex:
             self._update(self._catalog.database.column(latest, LATEST_CHANGES), progress)
             if not self._is_current():
                 self._update(None, progress)
-            if vocabulary.is_outdated(self._database):
-                vocabulary.rebuild(self._database)
+            if vocabulary.is_outdated(self.database):
+                vocabulary.rebuild(self.database)
 
     def query(
         self, search: Search, among: Collection[str] | None = None, progress: Progress | None = None
@@ -78,24 +78,21 @@ class SearchIndex:
             except (sqlite3.Error, OSError, StewardError):  # such as a full disk
                 is_clean = False
             if not is_clean:  # a reader can keep old pages in the file, but cannot keep the file
-                with flock.holding(self._database.path.with_suffix(".setup")):
-                    self._database.discard()
-
-    def close(self) -> None:
-        self._database.close()
+                with flock.holding(self.database.path.with_suffix(".setup")):
+                    self.database.discard()
 
     def _query(self, search: Search, among: Collection[str] | None, progress: Progress | None) -> Found:
         self.catch_up(progress)
-        with self._healing(), self._database.connection as connection:
+        with self._healing(), self.database.connection as connection:
             connection.execute("BEGIN")  # one view, while another process may be indexing
-            found = Finder(self._database, search, among).find()
+            found = Finder(self.database, search, among).find()
         sessions = self._catalog.with_ids({hit.id for hit in found.hits})
         for hit in found.hits:
             hit.title = next((session.title for session in sessions.get(hit.id, ())), None)
         return found
 
     def _is_current(self) -> bool:
-        database, catalog = self._database, self._catalog.database
+        database, catalog = self.database, self._catalog.database
         versions = [
             (each.connection, each.value("PRAGMA data_version"), each.connection.total_changes)
             for each in (database, catalog)
@@ -111,11 +108,11 @@ class SearchIndex:
         """For these sessions, or for all."""
         from dsh_steward.worker.catalog.search.writing import Writer
 
-        writer = Writer(self._database, self._home.sessions)
+        writer = Writer(self.database, self._home.sessions)
         scope, values = ("", []) if ids is None else (f"WHERE id {IN_LIST}", [each(ids)])
         stamps = f"SELECT id, max(stamp) FROM sessions {scope} GROUP BY id"
         wanted = dict(self._catalog.database.rows(stamps, *values))
-        indexed = dict(self._database.rows(f"SELECT id, stamp FROM logs {scope}", *values))
+        indexed = dict(self.database.rows(f"SELECT id, stamp FROM logs {scope}", *values))
         if gone := indexed.keys() - wanted.keys():
             writer.drop(gone)
         if changed := [key for key, stamp in wanted.items() if indexed.get(key) != stamp]:
@@ -127,12 +124,12 @@ class SearchIndex:
         from dsh_steward.worker.catalog.search.writing import Writer
 
         with self._healing():
-            Writer(self._database, self._home.sessions).drop(ids)
+            Writer(self.database, self._home.sessions).drop(ids)
             # Until its segments are merged, FTS5 keeps the words of deleted rows.
-            self._database.run("INSERT INTO words (words) VALUES ('optimize')")
-            vocabulary.rebuild(self._database)
+            self.database.run("INSERT INTO words (words) VALUES ('optimize')")
+            vocabulary.rebuild(self.database)
         # A connection of its own, which gives up on a reader sooner.
-        with closing(sqlite3.connect(self._database.path, timeout=READER_PATIENCE_SECONDS)) as connection:
+        with closing(sqlite3.connect(self.database.path, timeout=READER_PATIENCE_SECONDS)) as connection:
             connection.execute("VACUUM")
             return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
@@ -140,10 +137,10 @@ class SearchIndex:
     def _healing(self) -> Iterator[None]:
         """SQLite does not notice a spoilt byte inside a value."""
         try:
-            with self._database.healing():
+            with self.database.healing():
                 yield
         except (zstandard.ZstdError, msgspec.DecodeError) as error:
-            raise self._database.reset(error) from error
+            raise self.database.reset(error) from error
 
 
 @cache
