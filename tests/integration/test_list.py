@@ -1,10 +1,12 @@
 import json
 import os
 import shutil
+import time
 
 import pytest
 from rich.cells import cell_len
 
+from dsh_steward.worker.catalog import scan
 from tests.support import damage, homes
 from tests.support.processes import COMMAND, bytes_read, peak_megabytes
 
@@ -80,6 +82,28 @@ def test_the_catalog_follows_a_rewrite_a_new_generation_a_removal_and_its_own_ru
         }
         for file in (home.root / "steward/cache").glob("catalog.db*"):
             file.write_bytes(b"ruined" * 1000)
+
+
+def test_a_project_that_was_found_level_is_listed_again_only_when_it_or_the_catalog_has_changed(
+    home, steward, monkeypatch
+):
+    monkeypatch.setattr(scan, "SETTLED_SECONDS", 0.05)  # more than a tick of this file system's clock
+    catalog, first = steward.inside.catalog, home.add()
+    catalog.refresh()
+    listed, listdir = [], os.listdir
+    monkeypatch.setattr(os, "listdir", lambda folder: (listed.append(folder), listdir(folder))[1])
+
+    def arrivals():
+        time.sleep(0.1)
+        listed.clear()
+        catalog.refresh(scan.Depth.ARRIVALS)
+        return set(catalog.ids()), bool(listed)
+
+    assert [arrivals(), arrivals()] == [({first}, True), ({first}, False)]
+    second = home.add()
+    assert [arrivals() for _ in range(3)][1:] == [({first, second}, True), ({first, second}, False)]
+    catalog.database.run("DELETE FROM sessions WHERE id = ?", first)
+    assert arrivals() == ({first, second}, True)
 
 
 def test_an_endless_line_is_refused_in_bounded_memory(home, steward):

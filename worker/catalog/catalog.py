@@ -47,13 +47,12 @@ class Catalog(Lookups):
         schema = Path(__file__).with_name("catalog.sql")
         self.database = CacheDatabase(home, "catalog.db", schema, VERSION)
         self._held = threading.local()
+        self._scanner = scan.Scanner(home.sessions, self)
 
     def refresh(self, depth: Depth = Depth.EVERYTHING, progress: Progress | None = None) -> None:
         """Catch up with the disk."""
         projects = {row[0] for row in self._rows(_PROJECTS)}
-        changed, arrived = scan.differences(
-            self._home.sessions, projects, self._stamps_in, self._names_in, depth
-        )
+        changed, arrived = self._scanner.differences(projects, depth)
         changed += [row[0] for row in self._rows(_UNREAD)] if depth is Depth.ARRIVALS else []
         total = len(changed) + len(arrived)
         arrived = sorted(filter(scan.is_folder_name, arrived))
@@ -68,13 +67,16 @@ class Catalog(Lookups):
             if progress:
                 progress(len(changed) + done, total)
 
-    def _stamps_in(self, project: str) -> list[scan.Stamps]:
+    def stamps_in(self, project: str) -> list[scan.Stamps]:
         return self._rows(f"{_STAMPS} {_IN_PROJECT}", project)
 
-    def _names_in(self, project: str) -> set[str]:
+    def names_in(self, project: str) -> set[str]:
         query = f"SELECT group_concat(substr(folder, length(?1) + 2), '/') FROM sessions {_IN_PROJECT}"
         ((names,),) = self._rows(query, project)
         return set(names.split("/")) if names else set()
+
+    def count_in(self, project: str) -> int:
+        return int(self._rows(f"SELECT count(*) FROM sessions {_IN_PROJECT}", project)[0][0])
 
     def _add_many(self, shares: list[list[str]]) -> Iterator[int]:
         """Other processes read them, without the lock. Whatever has changed by then is read again here."""

@@ -1,9 +1,11 @@
 """Finds the folders that differ from the catalog, by `stat` alone."""
 
 import os
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
 from enum import Enum, auto
 from pathlib import Path
+from typing import Protocol
 
 from dsh_steward.worker.core.home import STAGING_NAME
 from dsh_steward.worker.dsh.paths import LOG_SUFFIXES, NEWEST_VERSION, LogName
@@ -11,11 +13,13 @@ from dsh_steward.worker.dsh.paths import LOG_SUFFIXES, NEWEST_VERSION, LogName
 # A folder's log name, that log's stamp, and the folder's own modification time.
 Stamps = tuple[str, str, int, int]
 
+SETTLED_SECONDS = 3  # within a tick of the coarsest clock, a folder can change again and keep its time
+
 _NEWEST_LOGS = frozenset(str(LogName(NEWEST_VERSION, compressed)) for compressed in (True, False))
 
 
 class Depth(Enum):
-    ARRIVALS = auto()  # only the sessions that came or went: no `stat` at all
+    ARRIVALS = auto()  # only the sessions that came or went: no `stat` for each
     READABLE = auto()  # also whatever this tool can read: one `stat` for most sessions
     EVERYTHING = auto()  # also a generation that is too new to read: two
 
@@ -51,39 +55,63 @@ def stored_bytes(sessions: Path, folder: str) -> int:
         return 0
 
 
-def differences(
-    sessions: Path,
-    stored_projects: set[str],
-    rows_of: Callable[[str], list[Stamps]],
-    names_of: Callable[[str], set[str]],
-    depth: Depth,
-) -> tuple[list[str], list[str]]:
-    """The folders that are gone or altered, and those that are new. One project at a time is in memory."""
-    changed: list[str] = []
-    arrived = []
-    for project, descriptor in _projects(sessions):
-        if (
-            descriptor is None
-        ):  # `doctor` names it. Its sessions are not gone, and the others are still listed
-            stored_projects.discard(project)
-            continue
-        if depth is Depth.ARRIVALS and set(os.listdir(descriptor)) == names_of(project):
-            stored_projects.discard(project)  # as most are, and no Python has run for each session
-            continue
-        unseen = {row[0]: row for row in rows_of(project)} if project in stored_projects else {}
-        stored_projects.discard(project)
-        present = []
-        for entry in os.scandir(descriptor):
-            name = entry.name
-            if entry.is_dir(follow_symlinks=False) or name.endswith(LOG_SUFFIXES):
-                if stamps := unseen.pop(f"{project}/{name}", None):
-                    present.append((name, stamps))
-                else:
-                    arrived.append(f"{project}/{name}")
-        changed += unseen
-        if depth is not Depth.ARRIVALS:
-            changed += _altered(descriptor, present, _NEWEST_LOGS if depth is Depth.READABLE else frozenset())
-    return [*(row[0] for project in stored_projects for row in rows_of(project)), *changed], arrived
+class Stored(Protocol):
+    """What the catalog has of a project."""
+
+    def stamps_in(self, project: str) -> list[Stamps]: ...
+
+    def names_in(self, project: str) -> set[str]: ...
+
+    def count_in(self, project: str) -> int: ...
+
+
+class Scanner:
+    def __init__(self, sessions: Path, stored: Stored) -> None:
+        self._sessions = sessions
+        self._stored = stored
+        # By project, its folder's stamp and its number of sessions, when it was last found level.
+        self._level: dict[str, tuple[int, int]] = {}
+
+    def differences(self, stored_projects: set[str], depth: Depth) -> tuple[list[str], list[str]]:
+        """The folders that are gone or altered, and those that are new. One project at a time is held."""
+        changed: list[str] = []
+        arrived = []
+        gone = set(stored_projects)
+        for project, descriptor in _projects(self._sessions):
+            gone.discard(project)
+            # `doctor` names one that cannot be opened. Its sessions are not gone, and the others are listed.
+            if descriptor is None or (depth is Depth.ARRIVALS and self._is_level(project, descriptor)):
+                continue
+            unseen = {row[0]: row for row in self._stored.stamps_in(project)}
+            present = []
+            for entry in os.scandir(descriptor):
+                name = entry.name
+                if entry.is_dir(follow_symlinks=False) or name.endswith(LOG_SUFFIXES):
+                    if stamps := unseen.pop(f"{project}/{name}", None):
+                        present.append((name, stamps))
+                    else:
+                        arrived.append(f"{project}/{name}")
+            changed += unseen
+            if depth is not Depth.ARRIVALS:
+                changed += _altered(
+                    descriptor, present, _NEWEST_LOGS if depth is Depth.READABLE else frozenset()
+                )
+        return [*(row[0] for project in gone for row in self._stored.stamps_in(project)), *changed], arrived
+
+    def _is_level(self, project: str, descriptor: int) -> bool:
+        """Whether the catalog has just the names that the folder has. No Python runs for each session."""
+        folder = os.fstat(descriptor)
+        if (known := self._level.get(project)) and known == (
+            stamp_of(folder),
+            self._stored.count_in(project),
+        ):
+            return True
+        has_settled = time.time() - folder.st_ctime > SETTLED_SECONDS
+        if (names := set(os.listdir(descriptor))) != self._stored.names_in(project):
+            return False
+        if has_settled:
+            self._level[project] = stamp_of(folder), len(names)
+        return True
 
 
 def _altered(project: int, present: list[tuple[str, Stamps]], trusted: frozenset[str]) -> Iterator[str]:

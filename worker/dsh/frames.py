@@ -4,6 +4,7 @@ The library's readers cannot say where a frame ends, and take a torn one for a w
 """
 
 import os
+import threading
 from collections.abc import Iterator
 
 import zstandard
@@ -24,8 +25,18 @@ _REFUSED_BITS = 0x1B  # a dictionary, or bits that the format reserves
 _SIZE_FIELD_BYTES = (0, 2, 4, 8)
 
 
+class _Encoders(threading.local):
+    """Making one costs more than a header does."""
+
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(write_checksum=True).compress
+
+
+_encoders = _Encoders()
+
+
 def encode(text: bytes) -> bytes:
-    return zstandard.ZstdCompressor(write_checksum=True).compress(text)
+    return _encoders.compress(text)
 
 
 def frame_ends(descriptor: int, position: int, size: int) -> Iterator[int]:

@@ -17,7 +17,7 @@ from dsh_steward.worker.steward import Steward
 
 # Each of their ids can go ahead without the others.
 _DIVISIBLE = (Archive, Restore, Move, MoveBatch, Delete, DeleteBatch, RestoreTrash, EmptyTrash)
-# They only make other tasks, which then wait for their turn.
+# They only make other tasks, which then wait for their turn. Their ids come from our own records.
 _PLANNING = (MoveProject, Undo)
 
 
@@ -28,7 +28,7 @@ def needs(task: Task) -> Needs:
 def sessions(steward: Steward, task: Task, *, has_whole_ids: bool) -> dict[str, str]:
     """The id for each name. One that fits no session stands for itself, and is refused in its turn."""
     names = _names(steward, task)
-    if has_whole_ids:
+    if has_whole_ids or isinstance(task, _PLANNING):
         return {name: name for name in names}
     found = dict(zip(names, naming.as_ids(steward.catalog, names), strict=True))
     if unknown := set(found.values()) - steward.catalog.ids_among(found.values()):

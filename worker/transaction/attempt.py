@@ -3,7 +3,7 @@
 import errno
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Protocol
 
 from dsh_steward.worker.catalog.session import Session
@@ -49,6 +49,7 @@ class Attempt:
         self.preview: list[Result] = []
         self.follow_ups: list[FollowUp] = []
         self.closes_terminals = False
+        self.turn = ExitStack()  # closing it lets the next large batch begin
         self.askers: dict[str, Asker] = {}  # by id, when it serves several jobs
 
     def record(self, outcomes: Iterable[Result]) -> None:
@@ -84,7 +85,9 @@ class Attempt:
     def close_in_dsh(self, ids: Collection[str]) -> dict[str, str]:
         """Close the idle ones, and return what each of the others is occupied with."""
         route = self.steward.host.route_for_rehoming()
-        return route.close(ids, terminals_too=self.closes_terminals) if isinstance(route, Bridge) else {}
+        if not isinstance(route, Bridge) or set(route.greeting.open).isdisjoint(ids):
+            return {}  # if dsh opens one just now, its lease shows that
+        return route.close(ids, terminals_too=self.closes_terminals)
 
     def without_result(self, ids: Iterable[str]) -> list[str]:
         """An earlier attempt, or the recovery of one, may have dealt with some."""

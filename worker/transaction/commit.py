@@ -130,6 +130,7 @@ class Transaction:
             with completion.after_commit(attempt.steward, entry):
                 completion.publish(attempt.steward, entry)
                 renaming.close()
+                attempt.turn.close()
                 return completion.settle(attempt.steward, entry)
 
     def commit_append(self, unit: Unit, proof: Proof, write: Callable[[], None]) -> None:

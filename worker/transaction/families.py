@@ -52,15 +52,17 @@ def holding(
 
 @contextmanager
 def turn(attempt: Attempt, ids: list[str]) -> Iterator[None]:
-    """In one process, two large batches are quicker one after the other. Other workers take a share."""
+    """In one process, two large batches are quicker one after the other. Other workers take a share.
+
+    The commit ends the turn early, when what is left is mostly waiting for dsh.
+    """
     is_large = len(ids) >= LARGE_BATCH_SESSIONS and not attempt.dry_run
     if is_large and not _large_batch.acquire(timeout=TURN_WAIT_SECONDS):
         raise Contended("another batch is running")  # which frees this thread for other jobs
-    try:
-        yield
-    finally:
+    with ExitStack() as attempt.turn:
         if is_large:
-            _large_batch.release()
+            attempt.turn.callback(_large_batch.release)
+        yield
 
 
 def _stored(attempt: Attempt, ids: list[str]) -> list[Family]:
