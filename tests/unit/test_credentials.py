@@ -69,8 +69,38 @@ def test_only_the_value_is_masked_where_its_place_gives_it_away(text):
 
 
 @pytest.mark.parametrize(
+    ("text", "password"),
+    [
+        ("DB_PASSWORD={}\nDB_HOST=db", "hunter2"),
+        ("export MYSQL_PWD={} && mysql", "tiger"),
+        ("POSTGRES_PASSWORD: {}\n", "postgres"),
+        ("SMTP_PASS='{}'", "p@$$w0rd!"),
+        ('connect(user="a", password="{}")', "correcthorse"),
+        ('"adminPassword": "{}",', "compassrose"),
+        ("  password: {}\n  port: 1", "S3cret!"),
+        ("Server=db;Password={};", "abcdef"),
+        ("mysql --password {} shop", "abc123"),
+        ("my password is {} thanks", "hunter2"),
+        ("数据库密码是：{}，别告诉别人", "Admin@123"),
+    ],
+)
+def test_a_short_password_is_found_by_its_name(text, password):
+    said = text.format(password)
+    assert masked(said) == text.format("[masked password]")
+    for stored in (
+        json.dumps(said, ensure_ascii=False),
+        json.dumps(json.dumps(said, ensure_ascii=False), ensure_ascii=False),
+    ):
+        assert [stored.encode()[start:end] for start, end, _ in find(stored.encode())] == [password.encode()]
+
+
+@pytest.mark.parametrize(
     "text",
     [
+        "def login(password: str, old_password=None): connect(password=password, passwd=args.pw)",
+        'password = getpass(); password = base64.b64decode(x); "password": "Password"; PWD=/home/me',
+        "DB_PASSWORD=${DB_PASSWORD} A_PASSWORD=$SECRET B_PASSWORD=<fill-in> C_PASSWORD=your-password-here",
+        'DB_PASSWORD: process.env.DB_PASSWORD, password: "********", the password is wrong, 密码是什么',
         "task-" + noise(40),
         "sk-learn-is-a-library-with-a-rather-long-name-here",
         "sha256:" + noise(64, "0123456789abcdef"),

@@ -68,12 +68,26 @@ _NAMED_SHAPES = {
             "_(?:KEY|TOKEN|SECRET)",
             "_(?:secret|token|(?:(?<=api_)|(?<=access_))key)",
             "apiKey",
-            "PASSWORD",
-            "Password",
-            "password",
         )
     ),
 }
+
+# People choose these, so any value counts that is plainly a literal, and not a variable or a type.
+_QUOTED = r"""(?P<quote>\\*+["'])(?P<quoted>[!#-&(-\[\]-~]{4,256}+)(?P=quote)"""
+_BARE = r"[\w!#%*+./:=?@^~-][\w!#$%*+./:=?@^~-]{3,255}+(?![(\[{<$])"
+_WITH_DIGIT = rf"(?=[^\s0-9\\\"',;&]{{0,255}}+[0-9])(?P<mixed>{_BARE})"
+_GIVEN = rf"""(?:\\*+["'])?(?:[ ]?[:=][ ]?|[ ]is:?[ ])(?:{_QUOTED}|{_WITH_DIGIT})"""
+_PASSWORDS = (
+    rf"(?:PASS(?:WORD|WD|PHRASE|(?<=_PASS))|PWD(?<=_PWD))(?:{_GIVEN}|(?:=|:[ ])(?P<bare>{_BARE}))",
+    rf"ass(?<=[Pp]ass)(?:word|wd|phrase)(?:{_GIVEN}|=(?P<bare>{_BARE})(?=[;&]))",
+    rf"--password[ ](?:{_QUOTED}|{_WITH_DIGIT})",
+    rf"密码(?:是|为|：|:|=){{1,2}}[ ]?(?:{_QUOTED}|{_WITH_DIGIT})",
+)
+_PLACEHOLDER = re.compile(
+    rb"[<{]|\$[{(]|\$[a-z_]+\Z|%[(s]|%\w+%\Z|(?:\W*|x+|(?:[a-z_]\w*\.)+[a-z_]+|true|false|null|none|undefined"
+    rb"|string\W?|secret(?:str)?|(?:your[\w-]*|[a-z_]+_|new|old)?pass(?:word|wd|phrase)?(?:[_-]here)?|change_?me)\Z",
+    re.IGNORECASE,
+)
 
 # What may stand before a word: no letter or digit, or an escape of JSON, a URL or a terminal.
 _WORD_START = re.compile(rb"(?:\A|[^A-Za-z0-9]|\\[nrtbf]|\\u[0-9a-fA-F]{4}|%[0-9A-Fa-f]{2}|\[[\d;]*m)\Z")
@@ -111,6 +125,8 @@ def masked(text: str) -> str:
 
 
 def _counts(kind: str, match: re.Match[bytes]) -> bool:
+    if kind == "password":
+        return _PLACEHOLDER.match(match[match.lastgroup or 0]) is None
     if kind in _NAMED_SHAPES:
         return _RANDOM.match(match["secret"]) is not None
     before = match.string[max(match.start() - _LOOK_BACK, 0) : match.start()]
@@ -119,5 +135,5 @@ def _counts(kind: str, match: re.Match[bytes]) -> bool:
 
 @cache
 def _patterns() -> list[tuple[str, re.Pattern[bytes]]]:
-    shapes = _SHAPES | _INNER_SHAPES | _NAMED_SHAPES
+    shapes = _SHAPES | _INNER_SHAPES | _NAMED_SHAPES | {"password": _PASSWORDS}
     return [(kind, re.compile(pattern.encode())) for kind, patterns in shapes.items() for pattern in patterns]

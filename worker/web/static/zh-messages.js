@@ -450,6 +450,7 @@ export const MESSAGES = {
   'Discord bot token': 'Discord 机器人令牌',
   'bearer token': 'Bearer 令牌',
   'private key': '私钥',
+  'password': '密码',
   'password in a URL': 'URL 里的密码',
   'named secret': '具名的密钥',
 
