@@ -1,5 +1,6 @@
 """Erasing and `usage`, with no dsh running."""
 
+import fcntl
 import hashlib
 import json
 import os
@@ -63,6 +64,11 @@ def test_an_erasure_takes_all_that_is_the_conversations_alone_and_names_what_sta
     sent = {"attachmentId": parts[0]["attachment"]["attachmentId"], "expiresAt": 4102444800000}
     write(home.root / "llm-deepseek/files-v3.json", json.dumps({"records": [sent]}))
     assert steward.json("search", "kingfisher")
+    with (home.folder(session) / "session.lock").open("w") as lease:
+        fcntl.flock(lease, fcntl.LOCK_EX)
+        renaming = steward.json("rename", session, "kingfisher", "--patience", 0, status=3)["job"]
+    steward("jobs", "cancel", renaming)
+    steward("jobs", "wait", renaming, status=1)
     trash(steward, session, other, deleted_fork)
     write(home.cache_file(session).with_suffix(".json.bak.202701010000"), "kingfisher")
     record = {"identity": {}, "rows": {"title": {"val": "kingfisher"}}}
@@ -70,6 +76,7 @@ def test_an_erasure_takes_all_that_is_the_conversations_alone_and_names_what_sta
         home.root / "storages/session_projcache.json", json.dumps({"tables": {"sessions": {session: record}}})
     )
 
+    steward("trash", "list")  # folds the write-ahead logs in
     holding = files_holding(home.base, "kingfisher")
     preview = steward.json("trash", "empty", session, "--dry-run")["results"]
     assert files_holding(home.base, "kingfisher") == holding
@@ -80,6 +87,7 @@ def test_an_erasure_takes_all_that_is_the_conversations_alone_and_names_what_sta
         "an attachment stays for a session in the trash",
     ]
     assert files_holding(home.base, "kingfisher") == [] and not derived.exists() and not spilt.exists()
+    assert "has been erased" in steward("jobs", "retry", renaming, status=1).stderr
     left = {path for path in (home.root / "attachments").rglob("*") if path.is_file()}
     assert (
         left == {stored_image(home, each) for each in (shared, trashed, by_path)} and kept_original.exists()

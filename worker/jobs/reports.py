@@ -38,6 +38,8 @@ def retry_request(state: Database, job: Job) -> Request:
     text, version = jobs.stored_request(state, job.id)
     if job.kind == jobs.DEAD_LETTER and not text:
         raise Refusal(f"this message holds no request that could be run ({job.error}); send it again, mended")
+    if not text:
+        raise Refusal(f"the conversation of job {job.id} has been erased, so there is nothing to retry")
     request = codec.parse(codec.encode(codec.decode(text, version)))
     if isinstance(request, ForIds) and job.kind != jobs.DEAD_LETTER:
         ids = [result.id for result in results.of_job(state, job.id) if not result.ok]

@@ -88,7 +88,7 @@ def _erase(attempt: Attempt, erasures: list[_Erasure], selection: Selection) -> 
     sent = stored_attachments.held_by_provider(attempt.home.root)
     if not attempt.dry_run:
         traces.remove_from_sidebar_cache(attempt, gone)
-        traces.remove_from_indexes(attempt, gone)
+        traces.remove_from_databases(attempt, gone)
         # A fork's history points to the same spill files.
         traces.remove_spills(gone - forks.keys(), {root for each in erasures for root in each.spill_roots})
     units = []

@@ -6,14 +6,16 @@ from contextlib import suppress
 
 from dsh_steward.worker.core import durable
 from dsh_steward.worker.dsh import projections, spills
+from dsh_steward.worker.state import subjects
 from dsh_steward.worker.transaction.attempt import Attempt
 
 _CACHE_RECORD = re.compile(r"(.*)\.json(?:\.bak\..*)?")
 
 
-def remove_from_indexes(attempt: Attempt, ids: Collection[str]) -> None:
+def remove_from_databases(attempt: Attempt, ids: Collection[str]) -> None:
     attempt.steward.search.erase(ids)
     attempt.catalog.database.scrub()
+    subjects.forget_titles(attempt.steward.state, ids)
 
 
 def remove_spills(ids: Collection[str], named_roots: Iterable[str] = ()) -> None:

@@ -139,6 +139,7 @@ export const MESSAGES = {
   'a lock was lost': '锁已丢失',
   'it was {0}': '任务的状态是 {0}',
   'the job id {0} has been used for another request': '任务编号 {0} 已被另一个请求使用',
+  'the conversation of job {0} has been erased, so there is nothing to retry': '任务 {0} 的对话已被彻底清除，无法重试',
   'job {0} is {1}, so there is nothing to retry': '任务 {0} 的状态是 {1}，无需重试',
   'a job was addressed to another home': '有任务是发给另一个主目录的',
   'a message for {0} is malformed: {1}': '发给 {0} 的消息格式有误：<1>',
