@@ -76,7 +76,7 @@ def test_an_erasure_takes_all_that_is_the_conversations_alone_and_names_what_sta
         home.root / "storages/session_projcache.json", json.dumps({"tables": {"sessions": {session: record}}})
     )
 
-    steward("trash", "list")  # folds the write-ahead logs in
+    steward("list")  # its exit folds the write-ahead logs in
     holding = files_holding(home.base, "kingfisher")
     preview = steward.json("trash", "empty", session, "--dry-run")["results"]
     assert files_holding(home.base, "kingfisher") == holding

@@ -1,5 +1,6 @@
 """Reads what the user gives a command: the home, ids, places, times and confirmations."""
 
+import atexit
 import gc
 import os
 import re
@@ -30,6 +31,7 @@ _ID_IN_TEXT = re.compile(r"[^\s,;，；、\"'“”‘’\[\]\ufeff\u200b\x1a]+"
 def open_current(arguments: Namespace, depth: Depth, *, trust_run: bool = False) -> Steward:
     """With `trust_run`, the home is not scanned while `run` keeps up with it."""
     gc.disable()  # a short process that makes many small objects and no cycles
+    atexit.register(gc.freeze)  # or Python would still go over them all, several times, as it exits
     steward = open_home(arguments)
     if not (trust_run and presence.is_following(steward.home)):
         with output.progress("Reading sessions") as update:

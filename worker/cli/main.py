@@ -35,8 +35,6 @@ def main() -> NoReturn:
         sys.exit(_run(arguments))
     except KeyboardInterrupt:
         sys.exit(INTERRUPTED)
-    finally:
-        gc.freeze()  # or Python would go over every object several times as it exits
 
 
 def _run(arguments: Namespace) -> int:

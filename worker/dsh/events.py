@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -63,12 +65,11 @@ _read_line = reader(Event)
 
 def decode(blocks: Iterable[bytes]) -> Iterator[Event]:
     """Every event up to the first bad line, at which it raises."""
-    for block in blocks:
-        try:
-            events = _read_block(block)
-        except Damage:
-            events = []
-        if len(events) == block.count(b"\n"):
-            yield from events
-        else:
-            yield from map(_read_line, block[:-1].split(b"\n"))
+    return chain.from_iterable(map(_decode_block, blocks))
+
+
+def _decode_block(block: bytes) -> Iterable[Event]:
+    with suppress(Damage):
+        if len(events := _read_block(block)) == block.count(b"\n"):
+            return events
+    return map(_read_line, block[:-1].split(b"\n"))
