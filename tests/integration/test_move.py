@@ -146,6 +146,17 @@ def test_a_held_session_waits_and_can_be_cancelled_retried_or_left_to_expire(hom
     assert home.header(session)["cwd"] == beta
 
 
+def test_a_move_waits_while_dsh_is_looking_for_the_session_at_its_target(home, steward):
+    other, session, beta = home.add(), home.add(), home.project("beta")
+    target = home.sessions / homes.folder_of(beta, session)
+    target.mkdir(parents=True)
+    with (target / "session.lock").open("w") as lease:
+        fcntl.flock(lease, fcntl.LOCK_EX)
+        job = steward.json("move", other, session, "--to", beta, "--patience", 0, status=3)["job"]
+    steward("jobs", "wait", job)
+    assert home.assert_dsh_would_accept() == set(home.members(beta)) == {session, other}
+
+
 @pytest.mark.parametrize(
     ("event", "suffix", "code", "cause"),
     [("open", ".zstd.tmp", "ENOSPC", "No space left"), ("os.mkdir", "beta--", "EROFS", "Read-only")],

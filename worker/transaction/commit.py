@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from dsh_steward.worker.core import durable
-from dsh_steward.worker.core.errors import MustWait, Refusal, StewardError
+from dsh_steward.worker.core.errors import Refusal, StewardError
 from dsh_steward.worker.dsh import lease, writing
 from dsh_steward.worker.dsh.registry import Registry
 from dsh_steward.worker.dsh.storage import UnreadableStorage
@@ -170,7 +170,7 @@ class Transaction:
             try:
                 self.staging.park(unit.steps)
                 parked.append(unit)
-            except (Refusal, MustWait, OSError) as error:
+            except (Refusal, OSError) as error:  # a wait, for a dsh that is at the target, is for all
                 if self.staging.holds_original(unit.steps):
                     raise  # only going back as a whole is safe
                 self._attempt.reject([(unit.results[0].id, error)])
