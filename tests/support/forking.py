@@ -10,10 +10,14 @@ import pkgutil
 import subprocess
 import sys
 import tempfile
+import threading
+from multiprocessing import connection
 from pathlib import Path
 
 from dsh_steward import worker
 
+# Each start reaps every child, and of two threads that read one child's status, the second gets 255.
+_reaping = threading.Lock()
 _context = multiprocessing.get_context("forkserver")
 _modules = [each.name for each in pkgutil.walk_packages(worker.__path__, f"{worker.__name__}.")]
 _context.set_forkserver_preload(
@@ -30,11 +34,13 @@ def run(words, env, stdin, cwd, timeout):
         streams = [Path(folder, name) for name in ("in", "out", "err")]
         streams[0].write_bytes(stdin)
         process = _context.Process(target=_command, args=(words, env, streams, cwd or os.getcwd()))
-        process.start()
-        process.join(timeout)
-        if process.exitcode is None:
+        with _reaping:
+            process.start()
+        if not connection.wait([process.sentinel], timeout):
             process.kill()
             raise subprocess.TimeoutExpired(words, timeout)
+        with _reaping:
+            process.join()
         return subprocess.CompletedProcess(
             words, process.exitcode, *(each.read_bytes() for each in streams[1:])
         )
