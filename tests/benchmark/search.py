@@ -5,15 +5,19 @@ import shutil
 import statistics
 import sys
 import tempfile
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from urllib.parse import quote
+
+import psutil
 
 from tests.benchmark import bare, corpus, remembered
 from tests.benchmark.interfaces import Running
 from tests.benchmark.measure import Table, command, duration, timed
 from tests.support.homes import ScratchHome
 from tests.support.model import Model
-from tests.support.processes import Steward
+from tests.support.processes import Steward, until
 
 SIZES = (2000,)
 TOP = 5
@@ -53,8 +57,15 @@ def run(table, steward, template, sessions):
         "`search`, command alone", "`zstd` and `grep`", command(steward, "search", words, repeats=5), grep
     )
 
-    steward.serve("run", "--no-bridge")
+    service = psutil.Process(steward.serve("run", "--no-bridge").pid)
     running, times = Running(steward), []
+    others = chain.from_iterable(remembered.queries(conversations, random.Random(-1)).values())
+    _latency(
+        table,
+        "Other queries, while a new `run` checks every log",
+        [timed(partial(_search, running, query)) for query, _ in others],
+    )
+    until(lambda: service.cpu_percent(2) < 2, 900)
     for name, queries in classes.items():
         found = 0
         for query, target in queries:
@@ -62,15 +73,17 @@ def run(table, steward, template, sessions):
             times.append(timed(lambda: hits.extend(_search(running, query))))  # noqa: B023
             found += target in list(dict.fromkeys(hit["id"] for hit in hits))[:TOP]
         table.put(f"Target in the top {TOP}", name[0].upper() + name[1:], f"**{found}** of {len(queries)}")
-    p95 = statistics.quantiles(times, n=20)[-1]
-    table.put(
-        "Those queries, HTTP", "", f"median {duration(statistics.median(times))}, p95 **{duration(p95)}**"
-    )
+    _latency(table, "Those queries, HTTP", times)
     hard = {query: timed(lambda: _search(running, query), 3) for query in HARD_QUERIES}  # noqa: B023
     table.faster("The slowest query, HTTP", "`zstd` and `grep`", max(*hard.values(), *times), grep)
     table.faster(
         "`search`, with `run` going", "`zstd` and `grep`", command(steward, "search", words, repeats=9), grep
     )
+
+
+def _latency(table, case, times):
+    p95 = statistics.quantiles(times, n=20)[-1]
+    table.put(case, "", f"median {duration(statistics.median(times))}, p95 **{duration(p95)}**")
 
 
 def _search(running, query):
