@@ -3,6 +3,7 @@
 import os
 import shutil
 
+import msgspec
 import zstandard
 
 from tests.benchmark.measure import process, timed
@@ -18,6 +19,19 @@ def decode(logs):
                 reader = decoder.stream_reader(file, read_across_frames=True)
                 while reader.read(1 << 17):
                     pass
+
+    return timed(read_all)
+
+
+def parse(logs):
+    """Decodes, and reads only the type of each event."""
+    decoder = zstandard.ZstdDecompressor()
+    types = msgspec.json.Decoder(msgspec.defstruct("Typed", [("type", str)], gc=False))
+
+    def read_all():
+        for log in logs:
+            with open(log, "rb") as file:
+                types.decode_lines(decoder.stream_reader(file, read_across_frames=True).readall())
 
     return timed(read_all)
 

@@ -62,9 +62,11 @@ class Cases:
         table, steward = self.table, self.steward
         python = process([sys.executable, "-c", "pass"], repeats=5)[0]
         table.costs("`--help`", "Python starting", command(steward, "--help", repeats=5), python)
+        indexing = command(steward, "list", "--json")
         table.costs(
-            "First index", "decoding", command(steward, "list", "--json"), bare.decode(self.logs.values())
+            "First index", "decoding", indexing, min(bare.decode(self.logs.values()) for _ in range(2))
         )
+        table.costs("First index", "decoding and parsing", indexing, bare.parse(self.logs.values()))
         table.costs(
             "`status`", "Python starting", command(steward, "status", repeats=5, statuses=(1,)), python
         )
