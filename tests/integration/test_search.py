@@ -13,6 +13,7 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dsh_steward.worker.catalog import lookups
 from dsh_steward.worker.catalog.search import batches, index, terms, vocabulary, writing
 from dsh_steward.worker.core import parallel
 from dsh_steward.worker.core.errors import StewardError
@@ -237,6 +238,8 @@ def test_exact_equals_a_brute_force_scan_and_scattered_words_are_never_missed(co
             (batches, "CHUNK_CHARACTERS", 25),
             (writing, "BULK_BYTES", 0),
             (writing, "BULK_SHARE_OF_INDEX", 0),
+            (index, "LATEST_CHANGES", 0),
+            (lookups, "PAGE_IDS", 2),
             (terms, "MAX_ALTERNATIVES", 2),
             (vocabulary, "MAX_LISTS", 2),
         ):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 from zlib import crc32
@@ -15,6 +15,9 @@ from dsh_steward.worker.core.database import IN_LIST, each
 
 if TYPE_CHECKING:
     from dsh_steward.worker.catalog.reading import Detail
+
+PAGE_IDS = 5000
+_AFTER_ANY_ID = chr(0x10FFFF)
 
 T = TypeVar("T")
 
@@ -33,11 +36,13 @@ class Lookups(ABC):
     def sessions(self) -> list[Session]:
         return self._select("")
 
-    def ids_after(self, start: str, count: int) -> list[str]:
-        return [
-            row[0]
-            for row in self._rows("SELECT id FROM sessions WHERE id > ? ORDER BY id LIMIT ?", start, count)
-        ]
+    def id_pages(self) -> Iterator[tuple[str, str, list[str]]]:
+        """For a pass in little memory: ranges that cover any id, as (after, up to, the ids in it)."""
+        after, query = "", "SELECT id FROM sessions WHERE id > ? ORDER BY id LIMIT ?"
+        while page := [row[0] for row in self._rows(query, after, PAGE_IDS)]:
+            yield after, page[-1], page
+            after = page[-1]
+        yield after, _AFTER_ANY_ID, []
 
     def ids_among(self, ids: Iterable[str]) -> set[str]:
         return {row[0] for row in self._rows(f"SELECT id FROM sessions WHERE id {IN_LIST}", each(ids))}

@@ -7,7 +7,7 @@ start, gather results without bound, and leave a helper process beside the worke
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import TypeVar
 
 from dsh_steward.worker.core.errors import StewardError
@@ -58,7 +58,7 @@ def merged(
             running.callback(reader.kill)
         for reader, share in zip(readers, shares, strict=True):
             assert reader.stdin and reader.stdout
-            with reader.stdin:
+            with suppress(BrokenPipeError), reader.stdin:  # its status tells why
                 pickle.dump((produce, share), reader.stdin)
             outputs.register(reader.stdout, selectors.EVENT_READ, reader)
         while outputs.get_map():

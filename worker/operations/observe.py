@@ -1,6 +1,6 @@
 """Notices what dsh or the user changed outside this tool, and audits it."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 
 from dsh_steward.worker.audit.record import Event
 from dsh_steward.worker.dsh.damage import STORE_FAULTS
@@ -13,7 +13,6 @@ from dsh_steward.worker.steward import Steward
 from dsh_steward.worker.transaction import journal, unfinished
 
 CAUSE = "outside"
-PAGE_IDS = 5000
 
 
 def observe(steward: Steward) -> None:
@@ -35,8 +34,9 @@ def sessions(steward: Steward, folders: Collection[str] | None) -> None:
     with steward.registry_lock():
         is_first = meta.get(steward.state, "observed") is None
         if folders is None:
-            for ids in _differing_ids(steward):
-                _note_arrivals(steward, ids, is_first)
+            for after, last, ids in steward.catalog.id_pages():
+                differing = last_seen.ids_between(steward.state, after, last).symmetric_difference(ids)
+                _note_arrivals(steward, differing, is_first)
         else:
             _note_arrivals(steward, {unescape(each.partition("/")[2]) for each in folders}, is_first)
         _note_use_of_blanks(steward)
@@ -87,15 +87,6 @@ def _note_arrivals(steward: Steward, ids: set[str], is_first: bool) -> None:
         last_seen.forget(state, removed)
         steward.audit.add(_observed("session.created", created, None, "visible"))
         steward.audit.add(_observed("session.removed", removed, "stored", None))
-
-
-def _differing_ids(steward: Steward) -> Iterator[set[str]]:
-    """A page at a time, so that a scan's memory does not grow with the home."""
-    start = ""
-    while page := steward.catalog.ids_after(start, PAGE_IDS):
-        yield last_seen.ids_between(steward.state, start, page[-1]).symmetric_difference(page)
-        start = page[-1]
-    yield last_seen.ids_between(steward.state, start, None)
 
 
 def _note_use_of_blanks(steward: Steward) -> None:

@@ -10,9 +10,8 @@ def ids(state: Database, among: Collection[str]) -> set[str]:
     return set(state.column(f"SELECT id FROM last_seen WHERE id {IN_LIST}", each(among)))
 
 
-def ids_between(state: Database, after: str, last: str | None) -> set[str]:
-    query = "SELECT id FROM last_seen WHERE id > ? AND id <= ifnull(?, char(1114111))"
-    return set(state.column(query, after, last))
+def ids_between(state: Database, after: str, last: str) -> set[str]:
+    return set(state.column("SELECT id FROM last_seen WHERE id > ? AND id <= ?", after, last))
 
 
 def add(state: Database, ids: Collection[str], *, is_new: bool) -> None:

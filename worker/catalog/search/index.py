@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -28,6 +28,8 @@ PAGE_BYTES = 16_384  # its rows are long, and leave much of a smaller page empty
 LATEST_CHANGES = 50
 READER_PATIENCE_SECONDS = 2.0
 BUILD_PATIENCE_SECONDS = 900  # another process may be building the index of a large home
+
+Scope = tuple[str, ...]  # a condition on `id`, and its values
 
 _NEEDED_FUNCTIONS = "fts5_source_id(), json_array()"
 _DIGEST = "SELECT count(*), sum(stamp & 0xffffffffff) FROM"
@@ -54,9 +56,12 @@ class SearchIndex:
         with flock.holding(self._home.run / "search.lock", patience=BUILD_PATIENCE_SECONDS), self._healing():
             # The catalog adds a row anew when it changes, so its last rows are mostly all that differs.
             latest = "SELECT id FROM sessions ORDER BY rowid DESC LIMIT ?"
-            self._update(self._catalog.database.column(latest, LATEST_CHANGES), progress)
+            self._update(
+                [(f"id {IN_LIST}", each(self._catalog.database.column(latest, LATEST_CHANGES)))], progress
+            )
             if not self._is_current():
-                self._update(None, progress)
+                pages = self._catalog.id_pages()
+                self._update((("id > ? AND id <= ?", after, last) for after, last, _ in pages), progress)
             if vocabulary.is_outdated(self.database):
                 vocabulary.rebuild(self.database)
 
@@ -104,18 +109,20 @@ class SearchIndex:
             self._checked.versions = versions
         return True
 
-    def _update(self, ids: list[str] | None, progress: Progress | None) -> None:
-        """For these sessions, or for all."""
+    def _update(self, scopes: Iterable[Scope], progress: Progress | None) -> None:
         from dsh_steward.worker.catalog.search.writing import Writer
 
+        gone, changed = list[str](), list[str]()
+        for scope, *values in scopes:
+            stamps = f"SELECT id, max(stamp) FROM sessions WHERE {scope} GROUP BY id"
+            wanted = dict(self._catalog.database.rows(stamps, *values))
+            indexed = dict(self.database.rows(f"SELECT id, stamp FROM logs WHERE {scope}", *values))
+            gone += indexed.keys() - wanted.keys()
+            changed += [key for key, stamp in wanted.items() if indexed.get(key) != stamp]
         writer = Writer(self.database, self._home.sessions)
-        scope, values = ("", []) if ids is None else (f"WHERE id {IN_LIST}", [each(ids)])
-        stamps = f"SELECT id, max(stamp) FROM sessions {scope} GROUP BY id"
-        wanted = dict(self._catalog.database.rows(stamps, *values))
-        indexed = dict(self.database.rows(f"SELECT id, stamp FROM logs {scope}", *values))
-        if gone := indexed.keys() - wanted.keys():
+        if gone:
             writer.drop(gone)
-        if changed := [key for key, stamp in wanted.items() if indexed.get(key) != stamp]:
+        if changed:
             copies = self._catalog.with_ids(changed).values()
             writer.index([max(sessions, key=lambda session: session.stamp) for sessions in copies], progress)
 
