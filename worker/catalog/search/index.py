@@ -57,11 +57,14 @@ class SearchIndex:
             # The catalog adds a row anew when it changes, so its last rows are mostly all that differs.
             latest = "SELECT id FROM sessions ORDER BY rowid DESC LIMIT ?"
             self._update(
-                [(f"id {IN_LIST}", each(self._catalog.database.column(latest, LATEST_CHANGES)))], progress
+                [(f"WHERE id {IN_LIST}", each(self._catalog.database.column(latest, LATEST_CHANGES)))],
+                progress,
             )
             if not self._is_current():
                 pages = self._catalog.id_pages()
-                self._update((("id > ? AND id <= ?", after, last) for after, last, _ in pages), progress)
+                self._update(
+                    (("WHERE id > ? AND id <= ?", after, last) for after, last, _ in pages), progress
+                )
             if vocabulary.is_outdated(self.database):
                 vocabulary.rebuild(self.database)
 
@@ -114,9 +117,9 @@ class SearchIndex:
 
         gone, changed = list[str](), list[str]()
         for scope, *values in scopes:
-            stamps = f"SELECT id, max(stamp) FROM sessions WHERE {scope} GROUP BY id"
+            stamps = f"SELECT id, max(stamp) FROM sessions {scope} GROUP BY id"
             wanted = dict(self._catalog.database.rows(stamps, *values))
-            indexed = dict(self.database.rows(f"SELECT id, stamp FROM logs WHERE {scope}", *values))
+            indexed = dict(self.database.rows(f"SELECT id, stamp FROM logs {scope}", *values))
             gone += indexed.keys() - wanted.keys()
             changed += [key for key, stamp in wanted.items() if indexed.get(key) != stamp]
         writer = Writer(self.database, self._home.sessions)
