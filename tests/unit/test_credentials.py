@@ -60,6 +60,8 @@ def test_a_key_is_found_and_masked_whatever_stands_beside_it(secret):
         "DB_PASSWORD={}",
         '"password": "{}"',
         "Server=db;Password={};",
+        "<td>password={}</td>",
+        'DB_PASSWORD="{} and more"',
     ],
 )
 def test_only_the_value_is_masked_where_its_place_gives_it_away(text):

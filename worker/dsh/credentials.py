@@ -68,6 +68,9 @@ _NAMED_SHAPES = {
             "_(?:KEY|TOKEN|SECRET)",
             "_(?:secret|token|(?:(?<=api_)|(?<=access_))key)",
             "apiKey",
+            "PASSWORD",
+            "Password",
+            "password",
         )
     ),
 }
